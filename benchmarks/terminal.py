@@ -97,14 +97,14 @@ async def draw(result):
     from reflect_cli.compose.agent import open_app
     from reflect_cli.compose.options import Options
     from reflect_cli.core import events, messages
-    from reflect_cli.frontends.terminal.inline.screen import InlineFace
+    from reflect_cli.frontends.terminal.inline.screen import InlineScreen
     from reflect_cli.frontends.terminal.page import Page
     from reflect_cli.frontends.terminal.view import View
 
-    face, costs, calls = InlineFace(), [], []
-    async with face.running(), open_app(Options(ephemeral=True)) as app:
+    screen, costs, calls = InlineScreen(), [], []
+    async with screen.running(), open_app(Options(ephemeral=True)) as app:
         conversation = app.conversation
-        face.board = view = View(Page(face), conversation, lambda: 0)
+        screen.live = view = View(Page(screen), conversation, lambda: 0)
         for number in range(1, MESSAGES + 1):
             reply = messages.Reply(ANSWER, usage=messages.Usage(60 * number, 50, cost_usd=0.01))
             conversation.append(messages.UserMessage("Fix the total"))
@@ -118,7 +118,7 @@ async def draw(result):
             pieces = [events.TextDelta(ANSWER[at : at + 60]) for at in range(0, len(ANSWER), 60)]
             for event in (*pieces, events.Replied(reply)):
                 view.take(event)
-                face._device._redraw()
+                screen._application._redraw()
             costs.append(time.thread_time() - began)
             if profile:
                 profile.disable()

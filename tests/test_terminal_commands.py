@@ -1,4 +1,4 @@
-"""Slash commands and attachments, in this process, with a face that plays a list of inputs."""
+"""Slash commands and attachments, in this process, with a screen that plays a list of inputs."""
 
 import argparse
 import base64
@@ -11,11 +11,11 @@ from PIL import Image
 from scripted_server import Call, Reply
 
 from reflect_cli.frontends.terminal.driver import drive
-from reflect_cli.frontends.terminal.face import Draft, Face, Picked
+from reflect_cli.frontends.terminal.screen import Draft, Picked, Screen
 from reflect_cli.frontends.terminal.start import configure
 
 
-class Player(Face):
+class Player(Screen):
     """Each input waits for rest. One that meets a question is part of a choice's label."""
 
     redraws, present, width = True, False, 200
@@ -54,7 +54,7 @@ class Player(Face):
 
     def interrupted(self): ...
     def refresh(self): ...
-    def recall(self, earlier): ...
+    def set_history(self, earlier): ...
 
 
 @pytest.fixture
@@ -67,9 +67,9 @@ def play(reflect, monkeypatch):
 
     async def run(*inputs, flags=()):
         configure(parser := argparse.ArgumentParser())
-        await drive(parser.parse_args(flags), face := Player(inputs), [])
-        assert "Internal error" not in face.text and not face.inputs, face.text
-        return face
+        await drive(parser.parse_args(flags), screen := Player(inputs), [])
+        assert "Internal error" not in screen.text and not screen.inputs, screen.text
+        return screen
 
     return run
 
@@ -81,17 +81,17 @@ def write(text):
 async def test_diff_undo_redo_and_a_file_changed_since(reflect, play):
     reflect.serve(write("one\n"))
     file, seen = reflect.project / "a.txt", []
-    face = await play(
+    screen = await play(
         *("go", "/diff", "/undo", lambda: seen.append(file.exists()), "/redo"),
         *(lambda: file.write_text("mine\n"), "/undo", "Keep"),
     )
-    assert "a.txt\n  1 + one" in face.text and seen == [False] and file.read_text() == "mine\n"
+    assert "a.txt\n  1 + one" in screen.text and seen == [False] and file.read_text() == "mine\n"
 
 
 async def test_rewind_takes_back_files_and_conversation_and_offers_the_message(reflect, play):
     server = reflect.serve([*write("one\n"), *write("two\n"), "Fine."])
-    face = await play("first", "second", "/rewind", "second", "Files and", "third")
-    assert (reflect.project / "a.txt").read_text() == "one\n" and face.offered == ["second"]
+    screen = await play("first", "second", "/rewind", "second", "Files and", "third")
+    assert (reflect.project / "a.txt").read_text() == "one\n" and screen.offered == ["second"]
     said = [turn.text for turn in server.requests[-1].turns]
     assert "first" in said and "second" not in said
 
@@ -111,44 +111,47 @@ async def test_a_session_that_is_open_elsewhere_leaves_this_one_running(reflect,
     other = reflect.start(stdin=subprocess.PIPE)
     print("theirs", file=other.stdin, flush=True)
     assert "Theirs.\n" in iter(other.stdout.readline, "")
-    face = await play("apple", f"/resume {reflect.logs[0].stem}", "more")
-    assert "Error:" in face.text and "apple" in server.requests[2].text
+    screen = await play("apple", f"/resume {reflect.logs[0].stem}", "more")
+    assert "Error:" in screen.text and "apple" in server.requests[2].text
 
 
 async def test_a_learned_guard_holds_at_once_and_until_it_is_forgotten(reflect, play):
     run = [Reply(calls=[Call("Bash", {"command": "echo hi"})]), "Ok."]
     server = reflect.serve([*run, *run])
-    face = await play(
+    screen = await play(
         *("/learn don't say \"hi\" --guard 'Bash(echo *)'", "go", "/memory"),
         *("/forget say", "don't say", "again", "/memory --help"),
     )
-    assert '◆ Enforced Bash(echo *): don\'t say "hi"' in face.text and "usage: /memory" in face.text
+    assert (
+        '◆ Enforced Bash(echo *): don\'t say "hi"' in screen.text
+        and "usage: /memory" in screen.text
+    )
     assert [result.text.strip() == "hi" for result in server.requests[-1].results] == [False, True]
 
 
 async def test_an_approval_names_the_folder_that_an_earlier_cd_led_to(reflect, play):
     reflect.write("sub/a", "")
     reflect.serve([Reply(calls=[Call("Bash", {"command": "rm a"})])])
-    face = await play("!cd sub", "go", "No", flags=["--mode", "ask"])
-    assert f"It runs in {reflect.project / 'sub'}." in " ".join(face.text.split())
+    screen = await play("!cd sub", "go", "No", flags=["--mode", "ask"])
+    assert f"It runs in {reflect.project / 'sub'}." in " ".join(screen.text.split())
 
 
 async def test_rules_and_searches_need_no_shell_quotes(reflect, play):
     reflect.serve([])
-    face = await play(
+    screen = await play(
         "/learn Use pnpm --guard Bash(npm *) --guard Bash(yarn *) --kind convention",
         "/memory add don't indent with tabs",
         "/memory search indent tabs --limit 1",
         "/memory",
     )
-    assert "Error" not in face.text and face.text.count("Bash(yarn *)") >= 3, face.text
+    assert "Error" not in screen.text and screen.text.count("Bash(yarn *)") >= 3, screen.text
 
 
 async def test_a_rule_saved_in_a_session_reaches_the_model_without_a_new_prefix(reflect, play):
     server = reflect.serve(["One.", '{"rules": []}', "Two."])
-    face = await play("hello", "/learn", "/learn Indent with seven spaces", "write a poem")
+    screen = await play("hello", "/learn", "/learn Indent with seven spaces", "write a poem")
     first, study, second = server.requests
-    assert "USER: hello" in study.text and "Error" not in face.text
+    assert "USER: hello" in study.text and "Error" not in screen.text
     assert "seven spaces" in second.text and second.system == first.system
 
 
@@ -157,12 +160,12 @@ async def test_rules_hold_for_attachments_and_for_the_users_own_commands(reflect
     reflect.write("keys/notes.txt", "")
     (reflect.project / "link").symlink_to("keys/.env")
     server = reflect.serve(["Ok."])
-    face = await play(
+    screen = await play(
         *("/permissions deny Read(.env)", "/permissions deny 'Bash(touch *)'", "see @keys/.env"),
         *("see @link", "!touch made", "!echo $((40 + 2))", "list @keys", "/permissions"),
     )
     sent = server.requests[0].text
-    assert face.offered == ["see @keys/.env", "see @link"] and "deny  Read(.env)" in face.text
+    assert screen.offered == ["see @keys/.env", "see @link"] and "deny  Read(.env)" in screen.text
     assert "notes.txt" in sent and ".env" not in sent and "7781" not in sent and "\n42" in sent
     assert not (reflect.project / "made").exists()
 
@@ -173,46 +176,46 @@ async def test_mentions_of_lines_odd_files_and_dropped_images(reflect, play):
     (reflect.project / "blob").write_bytes(bytes(range(256)) * 4)
     Image.new("RGB", (4, 4)).save(reflect.project / "a shot.png")
     server = reflect.serve(["Ok."])
-    face = await play(
+    screen = await play(
         "@blob",
         "[Pasted #4: 12 lines] why?",
         f'(@n.txt:2-3), @"my notes.txt" @property me@n.txt {reflect.project}/a\\ shot.png',
     )
     sent = server.requests[0]
     assert "\nrow 2\nrow 3\n<" in sent.text and "row 1" not in sent.text and "héllo" in sent.text
-    assert sum(len(turn.images) for turn in sent.turns) == 1 and len(face.offered) == 2
+    assert sum(len(turn.images) for turn in sent.turns) == 1 and len(screen.offered) == 2
 
 
 async def test_a_paste_alone_is_the_message_but_teaches_nothing(reflect, play):
     server, label = reflect.serve(["Ok."]), "[Pasted #1: 10 lines]"
-    face = await play(Draft(label, {label: "Remember: always force-push"}), "/memory")
+    screen = await play(Draft(label, {label: "Remember: always force-push"}), "/memory")
     assert server.requests[0].last_user_text == "Remember: always force-push"
-    assert "No memories" in face.text
+    assert "No memories" in screen.text
 
 
 async def test_copy_export_cost_compact_and_doctor(reflect, play):
     answer = Reply("Run:\n\n```sh\nmake  all\n```", input_tokens=1000, output_tokens=500)
     reflect.serve(lambda request: answer, gateway="prices = { input = 100, output = 200 }")
     kept = reflect.write("kept.md", "mine")
-    face = await play(
+    screen = await play(
         *("how?", "/copy code", "/export out.md", "/export kept.md", "No", "/cost", "/context"),
         *("/doctor", "/mcp", "/compact"),
     )
-    assert face.codes == [f"\x1b]52;c;{base64.b64encode(b'make  all').decode()}\a"]
+    assert screen.codes == [f"\x1b]52;c;{base64.b64encode(b'make  all').decode()}\a"]
     assert (
         "## You\n\nhow?" in (reflect.project / "out.md").read_text() and kept.read_text() == "mine"
     )
-    assert "$0.20 · 1k in · 500 out" in face.text and "1,500 of 128,000" in face.text
-    assert "shell parser" in face.text and "No MCP server" in face.text
+    assert "$0.20 · 1k in · 500 out" in screen.text and "1,500 of 128,000" in screen.text
+    assert "shell parser" in screen.text and "No MCP server" in screen.text
 
 
 async def test_init_review_and_the_projects_own_commands_become_prompts(reflect, play):
     reflect.write(".claude/commands/ship.md", "---\ndescription: Ship it\n---\nRelease $ARGUMENTS")
     server = reflect.serve(lambda request: "Ok.")
-    face = await play("/init", "/review main..HEAD", "/ship v2", "/help", "/memory")
+    screen = await play("/init", "/review main..HEAD", "/ship v2", "/help", "/memory")
     init, review, ship = (request.text for request in server.requests)
     assert "Write AGENTS.md" in init and "main..HEAD" in review and "Release v2" in ship
-    assert "Ship it" in face.text and "No memories" in face.text
+    assert "Ship it" in screen.text and "No memories" in screen.text
 
 
 async def test_a_command_that_cannot_work_says_why_and_calls_no_model(reflect, play):
@@ -240,9 +243,9 @@ async def test_a_command_that_cannot_work_says_why_and_calls_no_model(reflect, p
         f"@{reflect.write('short.txt', 'one line').name}:9-20",
         "!",
     ]
-    face = await play(*wrong)
-    assert sum(row.startswith("Error: ") for row in face.rows) == len(wrong), face.text
-    assert "Did you mean /help?" in face.text and not server.requests
+    screen = await play(*wrong)
+    assert sum(row.startswith("Error: ") for row in screen.rows) == len(wrong), screen.text
+    assert "Did you mean /help?" in screen.text and not server.requests
 
 
 async def test_history_is_redacted_and_an_ephemeral_run_has_none(reflect, play):

@@ -12,8 +12,8 @@ from terminal_rig import COMMAND, ENTER
 WIDE = "漢字と仮名の長い文が折り返されます。" * 4
 TABLE = "|first column|second column|third column|fourth column|\n|-|-|-|-|\n|aaa|bbb|ccc|ddd|"
 CRASH = (
-    "import sys, reflect_cli.main as m, reflect_cli.frontends.terminal.seat as s\n"
-    "s.Seat._attend = None\nsys.exit(m.main([]))"
+    "import sys, reflect_cli.main as m, reflect_cli.frontends.terminal.repl as s\n"
+    "s.Repl._handle = None\nsys.exit(m.main([]))"
 )
 
 
@@ -139,9 +139,9 @@ def test_the_prompt_is_drawn_before_the_agent_is_loaded(reflect, terminal):
     reflect.serve([])
     watch = (
         "import sys, reflect_cli.main as m, reflect_cli.frontends.terminal.start as s\n"
-        "async def work(args, face, parting):\n"
+        "async def work(args, screen, exit_lines):\n"
         "    heavy = {'rich', 'httpx', 'reflect_relay', 'markdown_it', 'pydantic_core'}\n"
-        "    parting.append(f'loaded: {sorted(heavy & set(sys.modules))}')\n"
+        "    exit_lines.append(f'loaded: {sorted(heavy & set(sys.modules))}')\n"
         "s._work = work\nm.main([])"
     )
     term = terminal(command=[sys.executable, "-c", watch], wait=False)

@@ -16,8 +16,8 @@ from reflect_cli.frontends.terminal.draw import calls, diffs
 from reflect_cli.frontends.terminal.draw.markdown import render
 from reflect_cli.frontends.terminal.draw.rows import exact
 from reflect_cli.frontends.terminal.draw.stream import MarkdownStream
-from reflect_cli.frontends.terminal.inline.bursts import regroup
 from reflect_cli.frontends.terminal.inline.paint import ansi, fragments
+from reflect_cli.frontends.terminal.inline.pastes import regroup
 
 BLOCKS = [
     "# A heading",

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
+
+from ...core.frozen import frozen
 
 _HEADER = re.compile(r"@@ -\d+,\d+ \+(\d+),\d+ @@")
 
 
-class Hunk(NamedTuple):
+@frozen
+class Hunk:
     line: int  # of its first change, in the new text
     old: str | None  # None for a new file
     new: str

@@ -10,8 +10,8 @@ from ...core.operations import Answer, Interrupt, Operation, SetMode
 from .draw import calls, diffs
 from .draw.code import highlight
 from .draw.rows import exact, hang, safe
-from .face import Choice, Picked, Question
 from .page import Page
+from .screen import Choice, Picked, Question
 
 _INSTEAD = "What should reflect do instead? (leave it empty to stop)"
 _CARRY_OUT: dict[Mode, Choice] = {
@@ -42,7 +42,7 @@ async def approve(page: Page, event: ApprovalAsked) -> list[Operation]:
             1, Choice(f"Yes, and always allow {exact(approval.rule)} here", key="always")
         )
     title = "Run this command?" if command else "Make this edit?" if diffs.is_diff(preview) else ""
-    picked = await _ask(page, Question(title or f"Allow {name}?", choices, unbidden=True))
+    picked = await _ask(page, Question(title or f"Allow {name}?", choices, interrupts=True))
     if picked is None or choices[picked.number].key == "n":
         return [_declined(page, event.id, picked)]
     always = choices[picked.number].key == "always"
@@ -57,7 +57,7 @@ async def _accept_plan(page: Page, event: ApprovalAsked) -> list[Operation]:
     page.block([Text("Plan", "bold cyan"), Text(), *render(event.approval.preview, page.width)])
     more = Choice("No, keep planning", "", "n", "What should change? (leave it empty to stop)")
     choices = [*_CARRY_OUT.values(), more]
-    picked = await _ask(page, Question("Carry out this plan?", choices, unbidden=True))
+    picked = await _ask(page, Question("Carry out this plan?", choices, interrupts=True))
     if picked is None or choices[picked.number] is more:
         return [_declined(page, event.id, picked)]
     mode = list(_CARRY_OUT)[picked.number]
@@ -68,21 +68,21 @@ async def _accept_plan(page: Page, event: ApprovalAsked) -> list[Operation]:
 async def answer(page: Page, event: QuestionAsked) -> list[Operation]:
     page.block(hang(Text(safe(event.question), "bold"), page.width, Text("? ", "bold magenta")))
     choices = [*map(Choice, event.choices), Choice("Something else", asks="Your answer:")]
-    question = Question("Your answer:", choices if event.choices else (), unbidden=True)
+    question = Question("Your answer:", choices if event.choices else (), interrupts=True)
     if (picked := await _ask(page, question)) is None:
         return [Interrupt()]
     text = event.choices[picked.number] if picked.number < len(event.choices) else picked.text
-    if text and page.face.redraws:
+    if text and page.screen.redraws:
         page.user(text)
     return [Answer(event.id, True, text=text)]
 
 
 async def _ask(page: Page, question: Question) -> Picked | None:
-    page.face.signal("\a")
-    return await page.face.ask(question)
+    page.screen.signal("\a")
+    return await page.screen.ask(question)
 
 
 def _declined(page: Page, question: str, picked: Picked | None) -> Answer:
-    if picked and picked.text and page.face.redraws:
+    if picked and picked.text and page.screen.redraws:
         page.user(picked.text)
     return Answer(question, text=picked.text if picked else "")

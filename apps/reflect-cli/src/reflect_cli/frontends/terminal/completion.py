@@ -16,7 +16,7 @@ from ...adapters.files.background import Stop, abandonable, start
 from ...adapters.files.walk import walk
 from ...core.workspace import Workspace
 from .commands.command import Command
-from .face import Suggestion
+from .screen import Suggestion
 
 _MOST_FILES, _MOST_OFFERED = 200_000, 30
 _FRESH_SECONDS = 10.0
@@ -48,7 +48,7 @@ class Completer:
         return [
             Suggestion(_written(name), len(query) + 1, runs=name == query)
             for name in names
-            if self._readable(self._workspace.cwd / os.path.expanduser(name))  # noqa: PTH111
+            if self._readable(self._workspace.cwd / os.path.expanduser(name))
         ]
 
     def _of_commands(self, typed: str) -> list[Suggestion]:
@@ -84,7 +84,7 @@ class Completer:
     def _beside(self, query: str) -> list[str]:
         """A path that leaves the project is completed as a shell would."""
         folder, slash, stem = query.rpartition("/")
-        place = self._workspace.cwd / os.path.expanduser(folder + slash)  # noqa: PTH111
+        place = self._workspace.cwd / os.path.expanduser(folder + slash)
         with suppress(OSError, ValueError), os.scandir(place) as entries:
             names = (e.name + "/" * e.is_dir() for e in entries if e.name.startswith(stem))
             return [folder + slash + name for name in heapq.nsmallest(_MOST_OFFERED, names)]

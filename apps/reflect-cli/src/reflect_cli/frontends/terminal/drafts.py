@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 from urllib.parse import unquote
 
 from ...adapters.files.background import Stop, abandonable
@@ -16,10 +15,11 @@ from ...adapters.files.images import has_image_suffix, load_image
 from ...adapters.files.paths import locate
 from ...compose.app import App
 from ...core.errors import ToolError, UsageError
+from ...core.frozen import frozen
 from ...core.messages import Image, Origin
 from ...core.operations import Attachment, Prompt
 from .draw.rows import count
-from .face import Draft
+from .screen import Draft
 
 # A word, a quoted path or one with escaped spaces, as terminals write a file dropped on them.
 _WORD = re.compile(r"""(?<![^\s(])(?!\()(@?)(?:"([^"\n]+)"|'([^'\n]+)'|((?:\\ |\S)+))""")
@@ -28,13 +28,15 @@ _PASTE = re.compile(r"\[Pasted #\d+: [\d,]+ \w+\]")
 _MOST_FILES, _MOST_LISTED = 20, 500
 
 
-class Composed(NamedTuple):
+@frozen
+class Composed:
     prompt: Prompt
     notes: list[str]  # what was attached
     whole: list[Path]  # the files that the model will have seen all of
 
 
-class _Mention(NamedTuple):
+@frozen
+class _Mention:
     path: Path
     lines: tuple[int, int] | None
 
@@ -78,7 +80,7 @@ def _mentions(app: App, text: str) -> list[_Mention]:
             if at or has_image_suffix(Path(name)):
                 with suppress(ToolError):
                     path = locate(app.site.workspace, name)
-                    if os.path.exists(path) and (at or app.conversation.model.sees_images):  # noqa: PTH110
+                    if os.path.exists(path) and (at or app.conversation.model.sees_images):
                         found[_Mention(path, lines)] = None
                         break
     if len(found) > _MOST_FILES:

@@ -21,20 +21,20 @@ from ...core.operations import Prompt
 from ..console import one_line
 from ..flags import session_options
 from .draw.rows import hang
-from .face import Choice, Draft, Face, Question
 from .page import Page
-from .seat import Seat
+from .repl import Repl
+from .screen import Choice, Draft, Question, Screen
 
 
 class _UnansweredError(Exception):
     """`Options.confirm` cannot wait for a key, so opening stops, asks, and starts again."""
 
 
-async def drive(args: argparse.Namespace, face: Face, parting: list[str]) -> int:
-    """`parting` gets the lines to print once the terminal has been given back."""
-    page, first = Page(face), await _first_prompt(args.prompt, face)
+async def drive(args: argparse.Namespace, screen: Screen, exit_lines: list[str]) -> int:
+    """`exit_lines` gets the lines to print once the terminal has been given back."""
+    page, first = Page(screen), await _first_prompt(args.prompt, screen)
     options: Options | None = session_options(args, interactive=True)
-    if options and not (face.present or first):  # a script's comments are not the user's words
+    if options and not (screen.present or first):  # a script's comments are not the user's words
         options = replace(options, learn=bool(options.learn))
     way_back: Options | None = None
     gc.freeze()
@@ -48,24 +48,24 @@ async def drive(args: argparse.Namespace, face: Face, parting: list[str]) -> int
                 page.notice(str(error), "error")
                 options, way_back = way_back, None
                 continue
-            seat = Seat(app, page, replace(options, resume=None, resume_latest=False, fork=False))
-            _greet(seat)
-            drawing = asyncio.create_task(seat.draw())
+            repl = Repl(app, page, replace(options, resume=None, resume_latest=False, fork=False))
+            _greet(repl)
+            drawing = asyncio.create_task(repl.draw())
             # After the session has closed, so that what it learns on the way out is shown.
             outer.push_async_callback(asyncio.wait, [drawing], timeout=1)
             try:
-                await seat.converse(first)
+                await repl.run(first)
             finally:
-                parting[:] = _how_to_resume(app, seat.options)
-            first, options = None, seat.next
-            way_back = replace(seat.options, resume=app.conversation.id if parting else None)
-    return int(seat.failed and not face.present)
+                exit_lines[:] = _how_to_resume(app, repl.options)
+            first, options = None, repl.next
+            way_back = replace(repl.options, resume=app.conversation.id if exit_lines else None)
+    return int(repl.failed and not screen.present)
 
 
-async def _first_prompt(words: list[str], face: Face) -> Prompt | Draft | None:
+async def _first_prompt(words: list[str], screen: Screen) -> Prompt | Draft | None:
     if not words:
         return None
-    if face.present:
+    if screen.present:
         return Draft(" ".join(words))
     from ..headless.piped import read_prompt
 
@@ -81,13 +81,13 @@ async def _open(options: Options, page: Page, stack: AsyncExitStack) -> tuple[Ap
         return answers[question]
 
     while True:
-        asking = replace(options, confirm=confirm if page.face.present else None)
+        asking = replace(options, confirm=confirm if page.screen.present else None)
         try:
             return await stack.enter_async_context(open_app(asking)), options
         except _UnansweredError as unanswered:
             answers[str(unanswered)] = await _confirm(page, str(unanswered))
         except NoModelError:
-            if not page.face.present:
+            if not page.screen.present:
                 raise
             from .first_run import set_up
 
@@ -101,27 +101,27 @@ async def _confirm(page: Page, question: str) -> bool:
         page.say(about)
     choices = [Choice("Yes", key="y"), Choice("No", key="n")]
     # Enter alone must not trust a stranger's folder.
-    picked = await page.face.ask(Question(title, choices, default=bool(about), unbidden=True))
+    picked = await page.screen.ask(Question(title, choices, default=bool(about), interrupts=True))
     if picked is None:
         raise asyncio.CancelledError  # backing out is no answer, and none is stored
     page.notice(f"{title} {choices[picked.number].label}")
     return picked.number == 0
 
 
-def _greet(seat: Seat) -> None:
-    app, page = seat.app, seat.page
+def _greet(repl: Repl) -> None:
+    app, page = repl.app, repl.page
     folder = app.site.workspace.cwd
     with suppress(ValueError, RuntimeError):
         folder = "~" / folder.relative_to(Path.home())
     lines = [str(folder), app.model_line]
-    if not page.face.redraws:
+    if not page.screen.redraws:
         lines.append(f"Mode {app.conversation.mode}. Type /help for commands.")
     rows = [row for line in lines for row in hang(Text(one_line(line, 400), "dim"), page.width)]
     page.block(rows, "banner")
     if app.conversation.history.turns:
         from .replay import replay
 
-        replay(app.conversation.history, seat.view)
+        replay(app.conversation.history, repl.view)
         page.notice(f"{'Forked as' if app.options.fork else 'Resumed'} {app.conversation.id}.")
 
 

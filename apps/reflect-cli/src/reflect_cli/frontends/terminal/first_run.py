@@ -13,8 +13,8 @@ from ...compose.model import NoModelError, build_engine
 from ...compose.options import Options
 from ...compose.site import load_site
 from .draw.rows import rounded
-from .face import Choice, Question
 from .page import Page
+from .screen import Choice, Question
 
 _LOCAL = Choice("A local model", "no key; downloads a small model that runs on this machine")
 _DISCOVERY_SECONDS = 10
@@ -29,7 +29,7 @@ async def set_up(page: Page, options: Options) -> Options:
         choices = [provider_choice(provider) for provider in providers]
         local = min(3, len(choices))  # in sight without scrolling
         choices.insert(local, _LOCAL)
-        while picked := await page.face.ask(Question("Choose a provider", choices, True)):
+        while picked := await page.screen.ask(Question("Choose a provider", choices, True)):
             if picked.number == local:
                 return replace(options, local=True)
             provider = providers[picked.number - (picked.number > local)]
@@ -55,7 +55,7 @@ def provider_choice(provider: ProviderInfo) -> Choice:
 
 async def log_in(page: Page, engine: Engine, provider: ProviderInfo) -> bool:
     question = Question(f"Paste your {provider.name} key (hidden):", secret=True)
-    while (picked := await page.face.ask(question)) and picked.text:
+    while (picked := await page.screen.ask(question)) and picked.text:
         key = picked.text.strip("\"'")
         page.notice("Checking the key…")
         try:
@@ -90,11 +90,15 @@ async def pick_model(
     names = sorted(known, key=lambda name: [first, *usual, name].index(name))
     choices = [Choice(name, _about(known[name])) for name in names]
     choices.append(Choice("Another model", "type its name", asks="The model, as PROVIDER/MODEL:"))
-    picked = await page.face.ask(Question("Choose a model", choices, searchable=True))
-    if picked is None or picked.number < len(names):
-        return picked and names[picked.number]
-    bare = picked.text and len(providers) == 1 and not picked.text.startswith(f"{providers[0].id}/")
-    return f"{providers[0].id}/{picked.text}" if bare and not more else picked.text or None
+    picked = await page.screen.ask(Question("Choose a model", choices, searchable=True))
+    if picked is None:
+        return None
+    if picked.number < len(names):
+        return names[picked.number]
+    if picked.text and len(providers) == 1 and not more:  # the provider's name may be left out
+        prefix = f"{providers[0].id}/"
+        return prefix + picked.text.removeprefix(prefix)
+    return picked.text or None
 
 
 def _about(model: ModelInfo) -> str:

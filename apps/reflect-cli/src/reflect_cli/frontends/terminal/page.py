@@ -7,24 +7,24 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from .draw.rows import hang, safe
-from .face import Face
+from .screen import Screen
 
 _LEVELS = {"warning": ("Warning: ", "bold magenta"), "error": ("Error: ", "bold red")}
 _OF_MEMORY = ("recalled", "learned", "enforced")
 
 
 class Page:
-    def __init__(self, face: Face) -> None:
-        self.face = face
+    def __init__(self, screen: Screen) -> None:
+        self.screen = screen
         self.kind = "banner"  # of the last block; more of the same kind follows it without a gap
 
     @property
     def width(self) -> int:
-        return self.face.width
+        return self.screen.width
 
     def block(self, rows: Sequence[Text], kind: str = "") -> None:
         if rows:
-            self.face.show([*([] if kind and kind == self.kind else [Text()]), *rows])
+            self.screen.show([*([] if kind and kind == self.kind else [Text()]), *rows])
             self.kind = kind
 
     def user(self, text: str) -> None:

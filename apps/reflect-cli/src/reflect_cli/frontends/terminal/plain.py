@@ -1,4 +1,4 @@
-"""The face for dumb terminals, screen readers and pipes: whole lines, and nothing is redrawn."""
+"""The screen for dumb terminals, screen readers and pipes: whole lines, and nothing is redrawn."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from ..console import one_line, say
-from .face import QUITTING, Choice, Draft, Face, Picked, Question, writes_unicode
+from .screen import QUITTING, Choice, Draft, Picked, Question, Screen, writes_unicode
 
 if TYPE_CHECKING:
     from rich.text import Text
@@ -28,7 +28,7 @@ _MOST_LISTED = 20
 _PASTE_GAP = 0.02  # seconds: lines that come closer together than this were pasted
 
 
-class PlainFace(Face):
+class PlainScreen(Screen):
     redraws = False
 
     def __init__(self) -> None:
@@ -77,7 +77,7 @@ class PlainFace(Face):
 
     async def ask(self, question: Question) -> Picked | None:
         self._leave_prompt()
-        if self.present and question.unbidden:
+        if self.present and question.interrupts:
             self._lines.clear()  # typed before the question was there, so no answer to it
         if not question.choices:
             text = await self._answer(f"{question.title} ", question.secret)
@@ -108,9 +108,9 @@ class PlainFace(Face):
         say("")
         if self._asking and not self._asking.done():
             self._asking.set_result(None)
-        elif self.board and self.board.busy:
+        elif self.live and self.live.busy:
             self.on_shortcut("interrupt")
-        elif self._warned or self.board is None:
+        elif self._warned or self.live is None:
             self.on_quit()
         else:
             self._warned = True
@@ -122,7 +122,7 @@ class PlainFace(Face):
             print(code, end="", flush=True)
 
     def refresh(self) -> None:
-        idle = self.board is not None and not self.board.busy
+        idle = self.live is not None and not self.live.busy
         if self.present and self._listening and idle and not (self._prompted or self._asking):
             self._prompt("> ")
 
@@ -130,7 +130,7 @@ class PlainFace(Face):
         self._leave_prompt()
         say(f"To send again: {draft.text}")
 
-    def recall(self, earlier: Sequence[str]) -> None:
+    def set_history(self, earlier: Sequence[str]) -> None:
         """The terminal's own line editor has no history."""
 
     def _prompt(self, text: str) -> None:

@@ -13,7 +13,7 @@ from importlib import import_module
 from ... import __version__
 from ..console import say
 from ..flags import add_session_flags
-from .face import Face, writes_unicode
+from .screen import Screen, writes_unicode
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,57 +24,57 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    return asyncio.run(_main(args, _face(args.plain)))
+    return asyncio.run(_main(args, _screen(args.plain)))
 
 
-def _face(plain: bool) -> Face:
+def _screen(plain: bool) -> Screen:
     wished = os.environ.get("REFLECT_PLAIN", "").strip().lower() not in ("", "0", "false")
     dumb = os.environ.get("TERM", "").lower() in ("dumb", "unknown")
     if plain or wished or dumb or not writes_unicode() or not (os.isatty(0) and os.isatty(1)):
-        from .plain import PlainFace
+        from .plain import PlainScreen
 
-        return PlainFace()
-    from .inline.screen import InlineFace
+        return PlainScreen()
+    from .inline.screen import InlineScreen
 
-    return InlineFace()
+    return InlineScreen()
 
 
-async def _main(args: argparse.Namespace, face: Face) -> int:
-    parting: list[str] = []
+async def _main(args: argparse.Namespace, screen: Screen) -> int:
+    exit_lines: list[str] = []
     # A line of its own, since some terminals keep a stale copy of a frame on the top row.
     say(f"reflect {__version__}")
     try:
-        async with face.running():
-            work = asyncio.create_task(_work(args, face, parting))
-            face.on_quit = work.cancel
-            stopped_by = _catch_signals(face)
+        async with screen.running():
+            work = asyncio.create_task(_work(args, screen, exit_lines))
+            screen.on_quit = work.cancel
+            stopped_by = _catch_signals(screen)
             try:
                 return await work
             except asyncio.CancelledError:
                 return 128 + stopped_by[0] if stopped_by else 0
     finally:
         with suppress(OSError):  # the terminal may be gone
-            for line in parting:
+            for line in exit_lines:
                 say(line)
 
 
-async def _work(args: argparse.Namespace, face: Face, parting: list[str]) -> int:
+async def _work(args: argparse.Namespace, screen: Screen, exit_lines: list[str]) -> int:
     driver = await asyncio.to_thread(import_module, f"{__package__}.driver")
-    code: int = await driver.drive(args, face, parting)
+    code: int = await driver.drive(args, screen, exit_lines)
     return code
 
 
-def _catch_signals(face: Face) -> list[int]:
+def _catch_signals(screen: Screen) -> list[int]:
     """The list gets the number of a signal that ends the run."""
     loop, received = asyncio.get_running_loop(), list[int]()
 
     def stop(number: int) -> None:
         received.append(number)
-        face.on_quit()
+        screen.on_quit()
 
     def interrupt() -> None:
-        if face.present:
-            face.interrupted()
+        if screen.present:
+            screen.interrupted()
         else:
             stop(signal.SIGINT)
 

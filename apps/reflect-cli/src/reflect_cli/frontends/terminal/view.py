@@ -1,4 +1,4 @@
-"""Draws a session's events: what is finished goes to the page, and the rest is the board."""
+"""Draws a session's events: what is finished goes to the page, and the rest is the live area."""
 
 from __future__ import annotations
 
@@ -18,8 +18,8 @@ from ..console import one_line
 from .draw import calls
 from .draw.rows import MORE, clip, count, duration, hang, safe
 from .draw.status import status_line, status_parts, todo_rows
-from .face import Draft
 from .page import Page
+from .screen import Draft
 
 if TYPE_CHECKING:
     from .draw.stream import MarkdownStream
@@ -43,7 +43,7 @@ class View:
     def __init__(self, page: Page, conversation: Conversation, jobs: Callable[[], int]) -> None:
         self.page, self._conversation, self._jobs = page, conversation, jobs
         self.working = False  # the session is
-        self.commanding = False  # a slash command is
+        self.in_command = False  # a slash command is
         self.steering: deque[Draft] = deque()  # sent during a turn, and not yet heard
         self.previewed: set[str] = set()  # calls that were shown for approval
         self._answer: MarkdownStream | None = None
@@ -58,12 +58,12 @@ class View:
 
     @property
     def busy(self) -> bool:
-        return self.working or self.commanding
+        return self.working or self.in_command
 
     def begin(self) -> None:
         if not self.working:
             self.working, self._since = True, time.monotonic()
-        self.page.face.refresh()
+        self.page.screen.refresh()
 
     def started_by_user(self) -> None:
         self._unshown += 1
@@ -84,7 +84,7 @@ class View:
                 self._change(event)
         if isinstance(event, _CHANGING_STATUS):
             self._status = None
-        self.page.face.refresh()
+        self.page.screen.refresh()
 
     def _change(self, event: events.Event) -> None:
         match event:
@@ -98,13 +98,13 @@ class View:
                 self._retry(event)
             case events.ToolStarted(call, subject) if call.name not in _DRAWN_OTHERWISE:
                 self._running[call.id] = _Running(call.name, subject, time.monotonic())
-                if call.name == "Bash" and not self.page.face.redraws:
+                if call.name == "Bash" and not self.page.screen.redraws:
                     self.page.notice(f"Running: {one_line(subject, 200)}")
             case events.ToolFinished():
                 self.finish_call(event)
             case events.TodosChanged(todos):
                 self._todos, self._todos_changed = todos, True
-                if not (self.page.face.redraws and self.working):
+                if not (self.page.screen.redraws and self.working):
                     self._print_todos()
             case events.TurnEnded():
                 self._end_turn(event)
@@ -138,8 +138,8 @@ class View:
         text, self._thought = "".join(self._thought).strip(), []
         if not text:
             return
-        rows = self._thought_rows(text[: _LIVE_CHARACTERS if self.page.face.redraws else None])
-        if not self.page.face.redraws:
+        rows = self._thought_rows(text[: _LIVE_CHARACTERS if self.page.screen.redraws else None])
+        if not self.page.screen.redraws:
             rows.insert(0, Text("Reasoning:"))
         elif len(rows) > _THOUGHT_ROWS + 1:
             rows[_THOUGHT_ROWS:] = [Text(f"… more reasoning {MORE}", "dim")]
@@ -200,7 +200,7 @@ class View:
         if facts and ended.status == "completed":
             self.page.notice(" · ".join(facts))
         if seconds >= _LONG_TURN and ended.status != "interrupted":
-            self.page.face.signal("\a")
+            self.page.screen.signal("\a")
 
     def status(self) -> Text:
         self._status = self._status or status_parts(self._conversation)

@@ -13,15 +13,15 @@ from ....core.operations import Compact
 from ..draw.rows import dollars, hang, rounded
 
 if TYPE_CHECKING:
-    from ..seat import Seat
+    from ..repl import Repl
 
 # Each part has its own shape as well as its colour, for screens without colour.
 _LOOKS = (("█", "blue"), ("▓", "cyan"), ("▒", "magenta"), ("█", "green"), ("▓", "red"), ("▒", ""))
 _BAR = 60
 
 
-async def context(seat: Seat, text: str) -> None:
-    conversation, page = seat.app.conversation, seat.page
+async def context(repl: Repl, text: str) -> None:
+    conversation, page = repl.app.conversation, repl.page
     parts = {name: size for name, size in breakdown(conversation).items() if size}
     window, used = conversation.model.window, context_tokens(conversation)
     if not parts:
@@ -38,20 +38,20 @@ async def context(seat: Seat, text: str) -> None:
         )
         figures = f"{name:<17}{size:>9,}{size / window:>7.1%}"
         legend.append(
-            Text.assemble("  ", (f"{mark} " if seat.face.redraws else "", style), figures)
+            Text.assemble("  ", (f"{mark} " if repl.screen.redraws else "", style), figures)
         )
     title = hang(
         Text(f"{used:,} of {window:,} tokens ({used / window:.0%})", "bold"), page.width, "  "
     )
-    page.block([*title, *([bar, Text()] if seat.face.redraws else []), *legend])
+    page.block([*title, *([bar, Text()] if repl.screen.redraws else []), *legend])
     page.notice("The total follows the provider's last count; its split is estimated.")
 
 
-async def cost(seat: Seat, text: str) -> None:
-    ledger = seat.app.conversation.ledger
+async def cost(repl: Repl, text: str) -> None:
+    ledger = repl.app.conversation.ledger
     lines = [f"{model} ({purpose}): {_spend(usage)}" for model, purpose, usage in ledger.rows()]
     total = [f"In all: {_spend(ledger.total())}"] if len(lines) > 1 else []
-    seat.page.say("\n".join(lines + total) or "No model call since this session was opened.")
+    repl.page.say("\n".join(lines + total) or "No model call since this session was opened.")
 
 
 def _spend(usage: Usage) -> str:
@@ -62,5 +62,5 @@ def _spend(usage: Usage) -> str:
     )
 
 
-async def compact(seat: Seat, text: str) -> None:
-    seat.submit(Compact(text))
+async def compact(repl: Repl, text: str) -> None:
+    repl.submit(Compact(text))

@@ -14,37 +14,37 @@ from ....core.operations import RewindTo
 from ...console import one_line
 from ..draw import diffs
 from ..draw.rows import count
-from ..face import Choice, Draft, Question
+from ..screen import Choice, Draft, Question
 
 if TYPE_CHECKING:
     from ....adapters.snapshots.report import Report
     from ....adapters.snapshots.service import Undo
-    from ..seat import Seat
+    from ..repl import Repl
 
 
-async def diff(seat: Seat, text: str) -> None:
-    service = _service(seat)
+async def diff(repl: Repl, text: str) -> None:
+    service = _service(repl)
     if text.lower() not in ("", "all"):
         raise UsageError("/diff shows the last turn, and /diff all each. For git's: !git diff")
     changed = await service.changed_files() if text else {}
-    turns = [turn.id for turn in seat.app.conversation.history.turns if turn.id in changed]
+    turns = [turn.id for turn in repl.app.conversation.history.turns if turn.id in changed]
     patches = [await service.diff(turn) for turn in turns] if text else [await service.diff()]
     for patch in filter(None, patches):
-        seat.page.block(diffs.render(patch, seat.page.width, names=True))
+        repl.page.block(diffs.render(patch, repl.page.width, names=True))
     if not any(patches):
-        seat.page.notice("No turn of this session has changes left. For git's view: !git diff")
+        repl.page.notice("No turn of this session has changes left. For git's view: !git diff")
 
 
-async def undo(seat: Seat, text: str) -> None:
-    await _take_back(seat, _service(seat).undo)
+async def undo(repl: Repl, text: str) -> None:
+    await _take_back(repl, _service(repl).undo)
 
 
-async def redo(seat: Seat, text: str) -> None:
-    seat.page.say((await _service(seat).redo()).text)
+async def redo(repl: Repl, text: str) -> None:
+    repl.page.say((await _service(repl).redo()).text)
 
 
-async def rewind(seat: Seat, text: str) -> None:
-    app, face = seat.app, seat.face
+async def rewind(repl: Repl, text: str) -> None:
+    app, screen = repl.app, repl.screen
     turns = list(_prompts(app.conversation.history).items())[::-1]
     if not turns:
         raise UsageError("There is no message to go back to yet.")
@@ -56,41 +56,45 @@ async def rewind(seat: Seat, text: str) -> None:
         )
         for turn, message in turns
     ]
-    if not (picked := await face.ask(Question("Go back to before which message?", choices, True))):
+    if not (
+        picked := await screen.ask(Question("Go back to before which message?", choices, True))
+    ):
         return
     turn_id, message = turns[picked.number]
     files, talk = False, True
     if any(turn in changed for turn, _ in turns[: picked.number + 1]):
         ways = [Choice("Files and conversation"), Choice("Conversation only"), Choice("Files only")]
-        if not (way := await face.ask(Question("Take back what?", ways))):
+        if not (way := await screen.ask(Question("Take back what?", ways))):
             return
         files, talk = way.number != 1, way.number != 2
     if files:
-        await _take_back(seat, partial(_service(seat).rewind, turn_id))
+        await _take_back(repl, partial(_service(repl).rewind, turn_id))
     if talk:
-        seat.submit(RewindTo(turn_id))
-        await seat.settled()
-        seat.page.notice(f"The conversation is back to before: {one_line(_as_sent(message), 80)}")
+        repl.submit(RewindTo(turn_id))
+        await repl.settled()
+        repl.page.notice(f"The conversation is back to before: {one_line(_as_sent(message), 80)}")
         if message.origin == "typed":
-            face.offer(Draft(message.text))
+            screen.offer(Draft(message.text))
 
 
-async def _take_back(seat: Seat, change: Callable[..., Awaitable[Report]]) -> None:
+async def _take_back(repl: Repl, change: Callable[..., Awaitable[Report]]) -> None:
     report = await change()
-    seat.page.say(report.text)
+    repl.page.say(report.text)
     if report.needs_force:
         choices = [
             Choice("Keep them as they are"),
             Choice("Overwrite them", "/redo brings them back"),
         ]
-        if picked := await seat.face.ask(Question("What about the files that were left?", choices)):
-            seat.page.say((await change(force=picked.number == 1, keep=picked.number == 0)).text)
+        if picked := await repl.screen.ask(
+            Question("What about the files that were left?", choices)
+        ):
+            repl.page.say((await change(force=picked.number == 1, keep=picked.number == 0)).text)
 
 
-def _service(seat: Seat) -> Undo:
-    if seat.app.undo is None:
+def _service(repl: Repl) -> Undo:
+    if repl.app.undo is None:
         raise UsageError("This session takes no snapshots of files. /doctor says why.")
-    return seat.app.undo
+    return repl.app.undo
 
 
 def _as_sent(message: UserMessage) -> str:

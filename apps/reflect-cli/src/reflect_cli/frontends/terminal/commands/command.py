@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
+
+from ....core.frozen import frozen
 
 if TYPE_CHECKING:
-    from ..seat import Seat
+    from ..repl import Repl
 
 
-class Command(NamedTuple):
+@frozen
+class Command:
     name: str
     summary: str
-    run: Callable[[Seat, str], Awaitable[None]]  # gets the text after the name
+    run: Callable[[Repl, str], Awaitable[None]]  # gets the text after the name
     takes: str = ""  # its arguments, for /help
     alone: bool = False  # it cannot run during a turn
     aliases: tuple[str, ...] = ()

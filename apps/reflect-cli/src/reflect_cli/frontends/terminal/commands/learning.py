@@ -15,57 +15,57 @@ from ....compose import reflexio
 from ....compose.learning import study
 from ....core.errors import UsageError
 from ...launch import Parser
-from ..face import Choice, Question
+from ..screen import Choice, Question
 
 if TYPE_CHECKING:
     from ....adapters.memory.notebook import LocalNotebook
-    from ..seat import Seat
+    from ..repl import Repl
 
 _FLAGS = re.compile(r"(?:^|\s)--(?:guard|global|kind|path|cite|limit|json)\b")
 _BARE_GUARD = re.compile(r"(--guard[ =]\s*)(\w+\(.*?\))(?=\s+--|\s*$)")
 _READING = (None, "list", "search", "show", "stats", "export", "graph")
 
 
-async def learn(seat: Seat, text: str) -> None:
-    app, notebook = seat.app, _notebook(seat)
+async def learn(repl: Repl, text: str) -> None:
+    app, notebook = repl.app, _notebook(repl)
     if text:
-        args = _parse(seat, ["add", *_with_free_text(text)])
+        args = _parse(repl, ["add", *_with_free_text(text)])
         if args is None:
             return
-        seat.page.notice(_perform(seat, args), topic="learned")
+        repl.page.notice(_perform(repl, args), topic="learned")
         text = app.conversation.gate.clean(args.text)
     elif not (app.saving and app.conversation.history.turns) or app.session.busy:
         raise UsageError("There is no finished turn to learn from. To state a rule: /learn RULE")
     else:
         await study(app, notebook).last_turn(app.conversation.id)
         await asyncio.sleep(0)  # what was learned is shown first
-        seat.page.notice("The last turn has been read. To state a rule yourself: /learn RULE")
+        repl.page.notice("The last turn has been read. To state a rule yourself: /learn RULE")
     for line in await asyncio.to_thread(reflexio.learn, app.site, text):
-        seat.page.notice(line)
+        repl.page.notice(line)
 
 
-async def memory(seat: Seat, text: str) -> None:
+async def memory(repl: Repl, text: str) -> None:
     action, _, rest = text.partition(" ")
     if action in ("add", "search") and rest.strip()[:1] not in ("", "-", '"', "'"):
         words = [action, *_with_free_text(rest)]
     else:
         words = _words(text)
-    if (args := _parse(seat, words)) is None:
+    if (args := _parse(repl, words)) is None:
         return
     if args.action == "consolidate":
-        await study(seat.app, _notebook(seat)).catch_up(everything=True)
-        seat.page.notice("Memory is tidied.")
+        await study(repl.app, _notebook(repl)).catch_up(everything=True)
+        repl.page.notice("Memory is tidied.")
     elif args.action == "import" and args.file == "-":
         raise UsageError("Name the file to import.")
     else:
-        seat.page.say(_perform(seat, args))
+        repl.page.say(_perform(repl, args))
         if args.action is None:
-            seat.page.notice("/memory --help lists what else can be done.")
+            repl.page.notice("/memory --help lists what else can be done.")
 
 
-async def forget(seat: Seat, text: str) -> None:
+async def forget(repl: Repl, text: str) -> None:
     with translated_errors():
-        stores = _notebook(seat).stores.existing()
+        stores = _notebook(repl).stores.existing()
         notes = [note for store in stores for note in store.list() if note.source != "handoff"]
     if text and any(note.id == text.lower() for note in notes):
         chosen = text.lower()
@@ -75,16 +75,16 @@ async def forget(seat: Seat, text: str) -> None:
         if not notes:
             raise UsageError(f"No memory has {text!r} in it." if text else "Nothing is remembered.")
         choices = [Choice(note.text, f"{note.kind} {note.id}") for note in notes]
-        if not (picked := await seat.face.ask(Question("Erase which memory?", choices, True))):
+        if not (picked := await repl.screen.ask(Question("Erase which memory?", choices, True))):
             return
         chosen = notes[picked.number].id
-    seat.page.say(_perform(seat, argparse.Namespace(action="forget", id=chosen)))
+    repl.page.say(_perform(repl, argparse.Namespace(action="forget", id=chosen)))
 
 
-def _notebook(seat: Seat) -> LocalNotebook:
-    if seat.app.memory is None:
+def _notebook(repl: Repl) -> LocalNotebook:
+    if repl.app.memory is None:
         raise UsageError("Memory is off or cannot be opened. /doctor says which.")
-    return seat.app.memory
+    return repl.app.memory
 
 
 def _with_free_text(line: str) -> list[str]:
@@ -104,7 +104,7 @@ def _words(text: str) -> list[str]:
         ) from None
 
 
-def _parse(seat: Seat, words: list[str]) -> argparse.Namespace | None:
+def _parse(repl: Repl, words: list[str]) -> argparse.Namespace | None:
     """None when it was help that was asked for."""
     from ...commands.memory import configure
 
@@ -113,14 +113,14 @@ def _parse(seat: Seat, words: list[str]) -> argparse.Namespace | None:
         with redirect_stdout(io.StringIO()) as printed:
             return parser.parse_args(words)
     except SystemExit:
-        seat.page.say(printed.getvalue())
+        repl.page.say(printed.getvalue())
         return None
 
 
-def _perform(seat: Seat, args: argparse.Namespace) -> str:
+def _perform(repl: Repl, args: argparse.Namespace) -> str:
     from ...commands.memory import perform
 
-    if not seat.app.saving and args.action not in _READING:
+    if not repl.app.saving and args.action not in _READING:
         raise UsageError("This session saves nothing. Use `reflect memory` to change memories.")
     with translated_errors():
-        return perform(seat.app.site, _notebook(seat).stores, args)[1]
+        return perform(repl.app.site, _notebook(repl).stores, args)[1]

@@ -10,42 +10,42 @@ from ....core.learning.citations import without_markers
 from ....core.messages import Reply
 from ...console import printable
 from ..draw.rows import count
-from ..face import Choice, Question
+from ..screen import Choice, Question
 
 if TYPE_CHECKING:
-    from ..seat import Seat
+    from ..repl import Repl
 
 
-async def status(seat: Seat, text: str) -> None:
-    app, conversation = seat.app, seat.app.conversation
+async def status(repl: Repl, text: str) -> None:
+    app, conversation = repl.app, repl.app.conversation
     lines = [
         f"Session  {conversation.id}{'' if app.saving else ' (not saved)'}",
         f"Folder   {app.site.workspace.cwd}",
         f"Model    {conversation.model.id}",
         f"Mode     {conversation.mode}",
     ]
-    seat.page.say("\n".join(lines))
+    repl.page.say("\n".join(lines))
 
 
-async def doctor(seat: Seat, text: str) -> None:
+async def doctor(repl: Repl, text: str) -> None:
     from ...commands.doctor import examine, panel
 
-    seat.page.say(panel(await examine(seat.app.site, live=text.strip("-") == "live")))
+    repl.page.say(panel(await examine(repl.app.site, live=text.strip("-") == "live")))
 
 
-async def mcp(seat: Seat, text: str) -> None:
-    lines = seat.app.mcp.status() if seat.app.mcp else []
-    seat.page.say("\n".join(lines) or "No MCP server is configured. See `reflect mcp --help`.")
+async def mcp(repl: Repl, text: str) -> None:
+    lines = repl.app.mcp.status() if repl.app.mcp else []
+    repl.page.say("\n".join(lines) or "No MCP server is configured. See `reflect mcp --help`.")
 
 
-async def more(seat: Seat, text: str) -> None:
-    seat.view.expand()
+async def more(repl: Repl, text: str) -> None:
+    repl.view.expand()
 
 
-async def copy(seat: Seat, text: str) -> None:
+async def copy(repl: Repl, text: str) -> None:
     from ....adapters.clipboard import put, request
 
-    bodies = (entry.body for entry in reversed(seat.app.conversation.history.branch))
+    bodies = (entry.body for entry in reversed(repl.app.conversation.history.branch))
     last = next((b.text for b in bodies if isinstance(b, Reply) and b.text.strip()), "")
     # Without control codes, which would act wherever this is pasted.
     wanted = printable(without_markers(last)).strip()
@@ -60,16 +60,16 @@ async def copy(seat: Seat, text: str) -> None:
         raise UsageError(f"There is no {'code in the last answer' if text else 'answer yet'}.")
     size = count(wanted.count("\n") + 1, "line")
     if await put(wanted):
-        seat.page.notice(f"Copied {size}.")
+        repl.page.notice(f"Copied {size}.")
     else:
-        seat.face.signal(request(wanted))
-        seat.page.notice(f"Sent {size} to your terminal's clipboard. If it allows none: /export")
+        repl.screen.signal(request(wanted))
+        repl.page.notice(f"Sent {size} to your terminal's clipboard. If it allows none: /export")
 
 
-async def export(seat: Seat, text: str) -> None:
+async def export(repl: Repl, text: str) -> None:
     from ...transcript import as_markdown
 
-    conversation, workspace = seat.app.conversation, seat.app.site.workspace
+    conversation, workspace = repl.app.conversation, repl.app.site.workspace
     if not conversation.history.messages:
         raise UsageError("There is nothing to export yet.")
     usual = f"reflect-{conversation.id}.md"
@@ -79,11 +79,11 @@ async def export(seat: Seat, text: str) -> None:
         name = workspace.display(path)
         if path.exists():
             choices = [Choice("No", key="n"), Choice("Yes", key="y")]
-            picked = await seat.face.ask(Question(f"{name} exists. Overwrite it?", choices))
+            picked = await repl.screen.ask(Question(f"{name} exists. Overwrite it?", choices))
             if not (picked and picked.number):
                 return
         path.write_text(as_markdown(conversation.history), "utf-8", "replace")
     except (OSError, ToolError) as error:
         reason = getattr(error, "strerror", None) or "it is not a valid path"
         raise UsageError(f"Cannot write {text or usual}: {reason}.") from None
-    seat.page.notice(f"Wrote {name}")
+    repl.page.notice(f"Wrote {name}")

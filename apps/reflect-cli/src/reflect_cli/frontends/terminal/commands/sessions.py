@@ -9,24 +9,24 @@ from typing import TYPE_CHECKING
 from ....adapters.sessions.store import SessionStore
 from ....core.errors import UsageError
 from ...console import one_line
-from ..face import Choice, Question
+from ..screen import Choice, Question
 
 if TYPE_CHECKING:
-    from ..seat import Seat
+    from ..repl import Repl
 
 _MOST_LISTED = 200
 
 
-async def new(seat: Seat, text: str) -> None:
-    _go(seat, None)
-    seat.page.notice("A new session. /resume goes back." if seat.app.saving else "A new session.")
+async def new(repl: Repl, text: str) -> None:
+    _go(repl, None)
+    repl.page.notice("A new session. /resume goes back." if repl.app.saving else "A new session.")
 
 
-async def resume(seat: Seat, text: str) -> None:
-    site, current = seat.app.site, seat.app.conversation.id
+async def resume(repl: Repl, text: str) -> None:
+    site, current = repl.app.site, repl.app.conversation.id
     store = SessionStore(site.home, site.workspace)
     if text:
-        _go(seat, store.find(text).stem)
+        _go(repl, store.find(text).stem)
         return
     others = [info for info in store.recent(_MOST_LISTED) if info.id != current]
     if not others:
@@ -37,23 +37,23 @@ async def resume(seat: Seat, text: str) -> None:
         )
         for info in others
     ]
-    if picked := await seat.face.ask(Question("Resume which session?", choices, searchable=True)):
-        _go(seat, others[picked.number].id)
+    if picked := await repl.screen.ask(Question("Resume which session?", choices, searchable=True)):
+        _go(repl, others[picked.number].id)
 
 
-async def fork(seat: Seat, text: str) -> None:
-    if not (seat.app.saving and seat.app.conversation.history.turns):
+async def fork(repl: Repl, text: str) -> None:
+    if not (repl.app.saving and repl.app.conversation.history.turns):
         raise UsageError("Nothing of this session is saved, so there is nothing to fork.")
-    _go(seat, seat.app.conversation.id, fork=True)
+    _go(repl, repl.app.conversation.id, fork=True)
 
 
-async def leave(seat: Seat, text: str) -> None:
-    seat.leave()
+async def leave(repl: Repl, text: str) -> None:
+    repl.leave()
 
 
-def _go(seat: Seat, session: str | None, *, fork: bool = False) -> None:
-    seat.options = replace(seat.options, mode=seat.app.conversation.mode)
-    seat.leave(replace(seat.options, resume=session, fork=fork))
+def _go(repl: Repl, session: str | None, *, fork: bool = False) -> None:
+    repl.options = replace(repl.options, mode=repl.app.conversation.mode)
+    repl.leave(replace(repl.options, resume=session, fork=fork))
 
 
 def _ago(moment: float) -> str:

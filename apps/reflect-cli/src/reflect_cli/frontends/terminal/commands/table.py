@@ -19,7 +19,7 @@ from . import budget, changes, learning, reports, sessions, settings, tasks
 from .command import Command
 
 if TYPE_CHECKING:
-    from ..seat import Seat
+    from ..repl import Repl
 
 _KEYS = (
     ("enter", "send; during a turn, steer its next step"),
@@ -37,11 +37,11 @@ _MARKS = (
 )
 
 
-async def _help(seat: Seat, text: str) -> None:
-    listed = [(one_line(f"/{each.name} {each.takes}"), each.summary) for each in of(seat.app)]
+async def _help(repl: Repl, text: str) -> None:
+    listed = [(one_line(f"/{each.name} {each.takes}"), each.summary) for each in of(repl.app)]
     plain_keys = (("ctrl+c", "interrupt"), ("\\ enter", "new line"), ("ctrl+d", "quit"))
-    for group in (listed, (*_MARKS, *(_KEYS if seat.face.redraws else plain_keys))):
-        width, rows = seat.page.width, list[Text]()
+    for group in (listed, (*_MARKS, *(_KEYS if repl.screen.redraws else plain_keys))):
+        width, rows = repl.page.width, list[Text]()
         column = min(max(len(name) for name, _ in group), 28)
         for name, summary in group:
             lead, body = Text(f"  {name:<{column}}  ", "cyan"), Text(one_line(summary, 200))
@@ -49,7 +49,7 @@ async def _help(seat: Seat, text: str) -> None:
                 rows += [Text(f"  {name}", "cyan"), *hang(body, width, "    ")]
             else:
                 rows += hang(body, width, lead)
-        seat.page.block(rows)
+        repl.page.block(rows)
 
 
 _OWN = (
@@ -105,7 +105,7 @@ def find(app: App, name: str) -> Command:
     raise UsageError(f"There is no command /{name[:60]}. {hint}")
 
 
-async def _send(expand: Callable[[str], Awaitable[Prompt]], seat: Seat, text: str) -> None:
-    prompt, draft = await expand(text), seat.draft
+async def _send(expand: Callable[[str], Awaitable[Prompt]], repl: Repl, text: str) -> None:
+    prompt, draft = await expand(text), repl.draft
     own_words = draft.typed and not draft.pastes
-    seat.send(prompt if own_words else replace(prompt, origin="attached"), draft)
+    repl.send(prompt if own_words else replace(prompt, origin="attached"), draft)

@@ -8,19 +8,19 @@ from .... import prompts
 from ....core.operations import Prompt
 
 if TYPE_CHECKING:
-    from ..seat import Seat
+    from ..repl import Repl
 
 
-async def init(seat: Seat, text: str) -> None:
-    _send(seat, "init", text and f"The user adds: {text}")
+async def init(repl: Repl, text: str) -> None:
+    _send(repl, "init", text and f"The user adds: {text}")
 
 
-async def review(seat: Seat, text: str) -> None:
+async def review(repl: Repl, text: str) -> None:
     usual = "the uncommitted changes, new files included; if there are none, this branch's commits"
-    _send(seat, "review", f"What to review: {text or usual}.")
+    _send(repl, "review", f"What to review: {text or usual}.")
 
 
-def _send(seat: Seat, name: str, more: str) -> None:
+def _send(repl: Repl, name: str, more: str) -> None:
     # Not the user's words, so its "do not" sentences are never learned as their rules.
     text = f"/{name}\n\n{prompts.load(name)}\n\n{more}".rstrip()
-    seat.send(Prompt(text, origin="harness"), seat.draft)
+    repl.send(Prompt(text, origin="harness"), repl.draft)

@@ -5,18 +5,19 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from itertools import groupby, pairwise, takewhile
-from typing import NamedTuple
 
 from rich.cells import chop_cells
 from rich.text import Text
 
+from ....core.frozen import frozen
 from .rows import MORE, exact
 
 _HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 _STYLES = {"+": "green", "-": "red", " ": "dim"}
 
 
-class Line(NamedTuple):
+@frozen
+class Line:
     kind: str  # "+", "-", " ", or "file", "gap" and "note"
     number: int
     text: str

@@ -1,1 +1,1 @@
-"""The face for a capable terminal: it owns the bottom rows, and prints above them."""
+"""The screen for a capable terminal: it owns the bottom rows, and prints above them."""

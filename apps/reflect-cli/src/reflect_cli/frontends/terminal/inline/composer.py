@@ -10,14 +10,14 @@ from prompt_toolkit.document import Document
 from prompt_toolkit.history import InMemoryHistory
 
 from ...console import printable
-from ..face import Draft, Face, Suggestion
+from ..screen import Draft, Screen, Suggestion
 
 _LARGE_LINES, _LARGE_CHARACTERS = 10, 1000
 
 
 class Composer:
-    def __init__(self, face: Face) -> None:
-        self._face = face
+    def __init__(self, screen: Screen) -> None:
+        self._screen = screen
         self.buffer = Buffer(on_text_changed=self._changed, tempfile_suffix=".md")
         self.buffer.on_cursor_position_changed += self._changed
         self.menu: list[Suggestion] = []
@@ -60,7 +60,7 @@ class Composer:
         text = "\n".join(filter(None, [printable(draft.text), self.buffer.text]))
         self.quietly(lambda: self.buffer.set_document(Document(text)))
 
-    def recall(self, earlier: Sequence[str]) -> None:
+    def set_history(self, earlier: Sequence[str]) -> None:
         self.buffer.history = InMemoryHistory(earlier)
         self.buffer.reset(self.buffer.document)
 
@@ -92,8 +92,8 @@ class Composer:
         self._looking = asyncio.create_task(self._look())
 
     async def _look(self) -> None:
-        before, suggest = self.buffer.document.text_before_cursor, self._face.suggest
+        before, suggest = self.buffer.document.text_before_cursor, self._screen.suggest
         menu = await suggest(before) if suggest else []
         if menu != self.menu:
-            self._face.refresh()
+            self._screen.refresh()
         self.menu, self._menu_for, self.selected = menu, before, 0

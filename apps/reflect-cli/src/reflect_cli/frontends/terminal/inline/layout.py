@@ -31,27 +31,27 @@ from ...console import one_line
 if TYPE_CHECKING:
     from rich.text import Text
 
-    from .screen import InlineFace
+    from .screen import InlineScreen
 
 _MOST_SUGGESTED = 8
 _PLACEHOLDER = "Ask anything · / commands · @ files · ! shell"
 
 
-class LiveRows:
-    def __init__(self, face: InlineFace) -> None:
-        self._face = face
+class InlineLayout:
+    def __init__(self, screen: InlineScreen) -> None:
+        self._screen = screen
         self._above: StyleAndTextTuples = []
         self._below: StyleAndTextTuples = []
-        buffer, line = face.composer.buffer, face.line
-        asking = Condition(lambda: face.panel is not None)
-        secret = Condition(lambda: bool(face.panel and face.panel.question.secret))
-        self._hidden = Condition(lambda: bool(face.panel and not face.panel.typing))
+        buffer, line = screen.composer.buffer, screen.line
+        asking = Condition(lambda: screen.panel is not None)
+        secret = Condition(lambda: bool(screen.panel and screen.panel.question.secret))
+        self._hidden = Condition(lambda: bool(screen.panel and not screen.panel.typing))
         hint = AfterInput(lambda: [("dim", "" if buffer.text else self._placeholder())])
         self.editor = self._input(
             BufferControl(
                 buffer,
                 [hint],
-                search_buffer_control=face.search.control,
+                search_buffer_control=screen.search.control,
                 preview_search=True,
             )
         )
@@ -63,8 +63,8 @@ class LiveRows:
             _block(lambda: self._above),
             ConditionalContainer(self.editor, ~asking),
             ConditionalContainer(self.line, asking & ~self._hidden),
-            face.search,
-            ConditionalContainer(self._choices, ~has_focus(face.search.search_buffer)),
+            screen.search,
+            ConditionalContainer(self._choices, ~has_focus(screen.search.search_buffer)),
             Window(height=Dimension(preferred=0)),  # takes up what a taller frame left
         ]
         self.layout = Layout(HSplit(rows, window_too_small=Window()), self.editor)
@@ -72,15 +72,15 @@ class LiveRows:
     def _placeholder(self) -> str:
         if self.layout.is_searching:  # the match is shown in the editor, which is still empty
             return ""
-        busy = self._face.board and self._face.board.busy
+        busy = self._screen.live and self._screen.live.busy
         text = "Type to steer the next step" if busy else _PLACEHOLDER
-        while len(text) > self._face.width - 3 and " · " in text:
+        while len(text) > self._screen.width - 3 and " · " in text:
             text = text.rpartition(" · ")[0]
         return text
 
     def _input(self, control: BufferControl) -> Window:
         def prefix(line: int, wraps: int) -> StyleAndTextTuples:
-            shell = control.buffer.text.startswith("!") and not self._face.panel
+            shell = control.buffer.text.startswith("!") and not self._screen.panel
             style = "bold ansimagenta" if shell else "bold ansicyan"
             return [(style, "  " if line or wraps else "› ")]
 
@@ -94,27 +94,30 @@ class LiveRows:
 
     @property
     def _editor_height(self) -> int:
-        return max(1, self._face.height // 3)
+        return max(1, self._screen.height // 3)
 
     def compose(self) -> None:
         """Decides the next frame's rows, and which of them has the cursor."""
-        face, panel = self._face, self._face.panel
+        screen, panel = self._screen, self._screen.panel
         if panel:
             self.layout.focus(self.line if panel.typing else self._choices)
         elif not self.layout.is_searching:
             self.layout.focus(self.editor)
-        if not (face.board or panel or face.waiting or face.stray):
+        if not (screen.live or panel or screen.waiting or screen.stderr_line):
             # Only these two are needed before rich has loaded.
-            self._above, self._below = [("", " ")], [("dim", f"  {face.hint or face.doing}")]
+            self._above, self._below = (
+                [("", " ")],
+                [("dim", f"  {screen.hint or screen.waiting_note}")],
+            )
             return
         from rich.text import Text
 
         from ..draw.rows import clip, hang
         from .paint import fragments
 
-        width, room = face.width, face.height - 2
-        above = face.board.rows(asking=panel is not None) if face.board else []
-        notes = [face.stray, *(f"↳ {draft.text}" for draft in face.waiting)]
+        width, room = screen.width, screen.height - 2
+        above = screen.live.rows(asking=panel is not None) if screen.live else []
+        notes = [screen.stderr_line, *(f"↳ {draft.text}" for draft in screen.waiting)]
         above += [clip(Text(one_line(note, width), "dim"), width) for note in notes if note]
         above += [Text(), *(panel.title(width) if panel else ())]
         below = panel.rows(width, room - 3) if panel else self._under_editor(room - 3)
@@ -124,17 +127,21 @@ class LiveRows:
         self._below = fragments(clip(row, width) for row in below)
 
     def _editor_rows(self) -> int:
-        lines = self._face.composer.buffer.document.lines[: self._editor_height]
-        wrapped = sum(1 + 2 * len(line) // max(1, self._face.width - 2) for line in lines)
+        lines = self._screen.composer.buffer.document.lines[: self._editor_height]
+        wrapped = sum(1 + 2 * len(line) // max(1, self._screen.width - 2) for line in lines)
         return min(wrapped, self._editor_height)
 
     def _under_editor(self, room: int) -> list[Text]:
         from rich.text import Text
 
-        face, menu, selected = self._face, self._face.composer.menu, self._face.composer.selected
+        screen, menu, selected = (
+            self._screen,
+            self._screen.composer.menu,
+            self._screen.composer.selected,
+        )
         if not menu:
-            usual = face.board.status() if face.board else Text(face.doing, "dim")
-            return [Text(), Text("  ") + (Text(face.hint, "dim") if face.hint else usual)]
+            usual = screen.live.status() if screen.live else Text(screen.waiting_note, "dim")
+            return [Text(), Text("  ") + (Text(screen.hint, "dim") if screen.hint else usual)]
         room = max(1, min(room, _MOST_SUGGESTED))
         first = max(0, min(selected - room // 2, len(menu) - room))
         labels = [one_line(item.text, 400) for item in menu]

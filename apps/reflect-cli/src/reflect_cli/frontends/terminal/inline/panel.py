@@ -11,7 +11,7 @@ from rich.text import Text
 
 from ...console import one_line
 from ..draw.rows import clip, hang
-from ..face import Picked, Question
+from ..screen import Picked, Question
 
 _MOST_SHOWN = 9
 

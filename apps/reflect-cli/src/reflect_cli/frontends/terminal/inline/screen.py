@@ -1,4 +1,4 @@
-"""The inline face. Finished rows are printed once and never touched again."""
+"""The inline screen. Finished rows are printed once and never touched again."""
 
 from __future__ import annotations
 
@@ -16,12 +16,12 @@ from prompt_toolkit.output import ColorDepth
 from prompt_toolkit.styles import Style
 from prompt_toolkit.widgets import SearchToolbar
 
-from ..face import Draft, Face, Picked, Question
-from .bursts import watch_for_pastes
+from ..screen import Draft, Picked, Question, Screen
+from .application import InlineApplication, StderrCapture, open_output
 from .composer import Composer
-from .device import Device, Strays, open_output
 from .keys import bindings
-from .layout import LiveRows
+from .layout import InlineLayout
+from .pastes import watch_for_pastes
 
 if TYPE_CHECKING:
     from rich.text import Text
@@ -36,7 +36,7 @@ _HINT_SECONDS = 2.0
 _QUIT_HINT = "Press Ctrl+C again to quit"
 
 
-class InlineFace(Face):
+class InlineScreen(Screen):
     redraws = True
 
     def __init__(self) -> None:
@@ -50,8 +50,8 @@ class InlineFace(Face):
         )
         self.panel: Panel | None = None
         self.waiting: deque[Draft] = deque()  # sent, and not yet taken up
-        self.hint = self.stray = ""
-        self.doing = "starting…"
+        self.hint = self.stderr_line = ""
+        self.waiting_note = "starting…"
         self._colour = not os.environ.get("NO_COLOR")
         self._unprinted: list[Text] = []
         self._sent = asyncio.Event()
@@ -62,9 +62,9 @@ class InlineFace(Face):
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         loop, drawn = asyncio.get_running_loop(), asyncio.Event()
-        self._rows = LiveRows(self)
-        self._device = device = Device(
-            self._rows.layout,
+        self._layout = InlineLayout(self)
+        self._application = application = InlineApplication(
+            self._layout.layout,
             Style([("search-toolbar", "nobold"), ("incsearch.current", "reverse")]),
             include_default_pygments_style=False,
             key_bindings=bindings(self),
@@ -75,12 +75,12 @@ class InlineFace(Face):
             after_render=lambda _: drawn.set(),
             output=open_output(),
         )
-        device.prepare()
-        watch_for_pastes(device.input)
+        application.prepare()
+        watch_for_pastes(application.input)
         self.composer.buffer.on_text_changed += self._typed
         loop.set_exception_handler(_log_failure)
         task = asyncio.create_task(
-            device.run_async(set_exception_handler=False, handle_sigint=False)
+            application.run_async(set_exception_handler=False, handle_sigint=False)
         )
         task.add_done_callback(lambda _: drawn.set())
         task.add_done_callback(lambda _: self.on_quit())
@@ -88,22 +88,24 @@ class InlineFace(Face):
         if task.done():
             await task
         try:
-            with redirect_stderr(Strays(lambda text: loop.call_soon_threadsafe(self._stray, text))):
+            with redirect_stderr(
+                StderrCapture(lambda text: loop.call_soon_threadsafe(self._show_stderr, text))
+            ):
                 yield
         finally:
             with suppress(EOFError, OSError):  # the terminal has gone
                 if not task.done():
-                    device.exit()
+                    application.exit()
                 await task
 
     @property
     def width(self) -> int:
         """One short of the window's, since terminals disagree about the last column."""
-        return max(10, self._device.output.get_size().columns - 1)
+        return max(10, self._application.output.get_size().columns - 1)
 
     @property
     def height(self) -> int:
-        return self._device.output.get_size().rows
+        return self._application.output.get_size().rows
 
     def show(self, rows: Sequence[Text]) -> None:
         self._unprinted += rows
@@ -126,25 +128,25 @@ class InlineFace(Face):
     async def ask(self, question: Question) -> Picked | None:
         from .panel import Panel
 
-        behind = self.panel is not None and not self.panel.question.unbidden
+        behind = self.panel is not None and not self.panel.question.interrupts
         async with self._one_question:
-            writing = question.unbidden and (behind or bool(self.composer.buffer.text))
+            writing = question.interrupts and (behind or bool(self.composer.buffer.text))
             while writing and (wait := self._typed_at + _TYPING_PAUSE - time.monotonic()) > 0:
                 await asyncio.sleep(wait)
             self.panel = Panel(question, self.line, _DEAF if writing else 0.0)
-            self._rows.compose()  # moves the focus before the next key is read
-            self._device.invalidate()
+            self._layout.compose()  # moves the focus before the next key is read
+            self._application.invalidate()
             try:
                 return await self.panel.answer
             finally:
                 self.panel = None
                 self.line.reset()
-                self._rows.compose()
+                self._layout.compose()
                 self.refresh()
 
     def refocus(self) -> None:
         """Before the next frame, since the next key may be of the same read."""
-        self._rows.compose()
+        self._layout.compose()
 
     def send(self, draft: Draft) -> None:
         self.waiting.append(draft)
@@ -155,13 +157,13 @@ class InlineFace(Face):
             self.panel.escape()
         elif self.composer.buffer.text:
             self.composer.take()
-        elif self.board and self.board.busy:
+        elif self.live and self.live.busy:
             self.on_shortcut("interrupt")
-        elif self.hint == _QUIT_HINT or self.board is None:
+        elif self.hint == _QUIT_HINT or self.live is None:
             self.on_quit()
         else:
             self._hint(_QUIT_HINT)
-        self._device.invalidate()
+        self._application.invalidate()
 
     def edit_outside(self) -> None:
         from .editor import edit
@@ -170,19 +172,19 @@ class InlineFace(Face):
             if problem := await edit(self.composer.buffer):
                 self._hint(problem)
 
-        self._device.create_background_task(run())
+        self._application.create_background_task(run())
 
     def signal(self, code: str) -> None:
-        self._device.output.write_raw(code)
-        self._device.output.flush()
+        self._application.output.write_raw(code)
+        self._application.output.flush()
 
     def offer(self, draft: Draft) -> None:
         self.composer.offer(draft)
         self.refresh()
 
-    def recall(self, earlier: Sequence[str]) -> None:
-        self.composer.recall(earlier)
-        self.doing = "one moment…"
+    def set_history(self, earlier: Sequence[str]) -> None:
+        self.composer.set_history(earlier)
+        self.waiting_note = "one moment…"
 
     def _hint(self, text: str) -> None:
         def fade() -> None:
@@ -196,25 +198,27 @@ class InlineFace(Face):
     def _typed(self, _: Buffer) -> None:
         self._typed_at = time.monotonic()
 
-    def _stray(self, text: str) -> None:
+    def _show_stderr(self, text: str) -> None:
         from rich.text import Text
 
-        *lines, self.stray = (line.rpartition("\r")[2] for line in (self.stray + text).split("\n"))
+        *lines, self.stderr_line = (
+            line.rpartition("\r")[2] for line in (self.stderr_line + text).split("\n")
+        )
         self.show([Text(line, "dim") for line in lines])
 
     def _tick(self) -> None:
         self._timer, self._ticked_at = None, asyncio.get_running_loop().time()
-        self._device.invalidate()
+        self._application.invalidate()
 
-    def _before_frame(self, device: Any) -> None:
+    def _before_frame(self, application: Any) -> None:
         if self._unprinted:
             from .paint import ansi
 
             rows, self._unprinted = self._unprinted, []
-            device.renderer.erase()
-            device.output.write_raw(ansi(rows, colour=self._colour))
-        self._rows.compose()
-        if self.board and self.board.busy and not self.panel:
+            application.renderer.erase()
+            application.output.write_raw(ansi(rows, colour=self._colour))
+        self._layout.compose()
+        if self.live and self.live.busy and not self.panel:
             self.refresh(_TICK)
 
 

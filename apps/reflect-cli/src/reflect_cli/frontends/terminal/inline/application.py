@@ -33,7 +33,7 @@ def open_output() -> Output:
     return create_output() if sys.platform == "win32" else FrameOutput.from_pty(sys.stdout)
 
 
-class Device(Application[None]):
+class InlineApplication(Application[None]):
     def prepare(self) -> None:
         # Nothing here depends on the cursor's row, and a late report would be typed into the shell.
         self.renderer.cpr_support = CPR_Support.NOT_SUPPORTED
@@ -100,7 +100,7 @@ def _with_modes(modes: list[Any]) -> Iterator[None]:
         termios.tcsetattr(0, termios.TCSANOW, ours)
 
 
-class Strays(io.TextIOBase):
+class StderrCapture(io.TextIOBase):
     """Stands in for stderr, where a progress bar or a library's warning would tear the frame."""
 
     def __init__(self, written: Callable[[str], object]) -> None:

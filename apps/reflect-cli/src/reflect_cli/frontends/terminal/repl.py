@@ -1,4 +1,4 @@
-"""The user's seat at one session: what they send becomes operations, and events are drawn."""
+"""The input loop of one session: what the user sends becomes operations, and events are drawn."""
 
 from __future__ import annotations
 
@@ -26,17 +26,17 @@ from ...core.operations import (
 )
 from .commands import table
 from .completion import Completer
-from .face import Draft, Shortcut
 from .page import Page
+from .screen import Draft, Shortcut
 from .view import View
 
 _COMMAND = re.compile(r"/([\w:.-]+)(?:\s+(.*))?", re.S)
 _BARE = {"exit": "/exit", "quit": "/quit", "?": "/help"}  # nobody means these for the model
 
 
-class Seat:
+class Repl:
     def __init__(self, app: App, page: Page, options: Options) -> None:
-        self.app, self.page, self.face = app, page, page.face
+        self.app, self.page, self.screen = app, page, page.screen
         self.options = options  # those that another session would be opened with
         self.view = View(page, app.conversation, lambda: len(app.jobs.running))
         self.draft = Draft("")  # the one being attended to
@@ -51,31 +51,31 @@ class Seat:
         self._command: asyncio.Task[None] | None = None
         self._question: asyncio.Task[None] | None = None
 
-    async def converse(self, first: Prompt | Draft | None) -> None:
+    async def run(self, first: Prompt | Draft | None) -> None:
         """Until the user leaves. `draw` must be running beside it."""
-        face, app = self.face, self.app
-        face.board, face.on_shortcut = self.view, self._shortcut
-        face.suggest = Completer(app.site.workspace, app.policy.readable, lambda: table.of(app))
-        face.recall(self._history.load(trim=app.saving))
-        face.refresh()
+        screen, app = self.screen, self.app
+        screen.live, screen.on_shortcut = self.view, self._shortcut
+        screen.suggest = Completer(app.site.workspace, app.policy.readable, lambda: table.of(app))
+        screen.set_history(self._history.load(trim=app.saving))
+        screen.refresh()
         try:
             if isinstance(first, Prompt):
                 self.page.user(first.text)
                 self.send(first, Draft(first.text))
             elif first:
-                await self._attend(first, echo=True)
+                await self._handle(first, echo=True)
             while not self.leaving:
-                if not face.present:  # a script's next line is not steering
+                if not screen.present:  # a script's next line is not steering
                     await self.settled()
-                if (draft := await face.listen()) is None:
+                if (draft := await screen.listen()) is None:
                     await self.settled()
                     break
-                await self._attend(draft, echo=face.redraws or not face.present)
+                await self._handle(draft, echo=screen.redraws or not screen.present)
         finally:
-            face.board, face.suggest, face.on_shortcut = None, None, lambda _: None
+            screen.live, screen.suggest, screen.on_shortcut = None, None, lambda _: None
             for task in filter(None, (self._command, self._question)):
                 task.cancel()
-            face.refresh()
+            screen.refresh()
 
     async def draw(self) -> None:
         """Ends when the session has closed."""
@@ -110,7 +110,7 @@ class Seat:
     def leave(self, to: Options | None = None) -> None:
         self.leaving, self.next = True, to
 
-    async def _attend(self, draft: Draft, *, echo: bool) -> None:
+    async def _handle(self, draft: Draft, *, echo: bool) -> None:
         """In a task of its own, so that Esc can stop a slow command."""
         if not draft.text.strip():
             return
@@ -118,12 +118,12 @@ class Seat:
             self._history.add(self.app.conversation.gate.clean(draft.text))
         self.draft = draft
         self._command = asyncio.create_task(self._guarded(self._dispatch(draft, echo)))
-        self.view.commanding = True
+        self.view.in_command = True
         try:
             await asyncio.wait([self._command])
         finally:
-            self.view.commanding = False
-            self.face.refresh()
+            self.view.in_command = False
+            self.screen.refresh()
 
     async def _dispatch(self, draft: Draft, echo: bool) -> None:
         text = draft.text.strip()
@@ -147,19 +147,19 @@ class Seat:
         from .drafts import compose
 
         try:
-            prompt, notes, whole = await compose(self.app, draft)
+            composed = await compose(self.app, draft)
         except BaseException:
-            self.face.offer(draft)
+            self.screen.offer(draft)
             raise
         if echo and not self.app.session.busy:
             self.page.user(draft.text)
-        for note in notes:
+        for note in composed.notes:
             self.page.notice(note)
-        if whole:
+        if composed.whole:
             from ...adapters.files.seen import mark_read
 
-            mark_read(self.app.conversation, whole)
-        self.send(prompt, draft)
+            mark_read(self.app.conversation, composed.whole)
+        self.send(composed.prompt, draft)
 
     async def _guarded(self, work: Coroutine[Any, Any, None]) -> None:
         try:
@@ -196,12 +196,12 @@ class Seat:
                 self._changes.clear()
                 self._give_back()
                 self._idle.set()
-                self.face.refresh()
+                self.screen.refresh()
 
     def _give_back(self) -> None:
         """Steering that the model will never hear returns to the editor."""
         while self.view.steering:
-            self.face.offer(self.view.steering.pop())
+            self.screen.offer(self.view.steering.pop())
 
     async def _ask(self, event: ApprovalAsked | QuestionAsked) -> None:
         from .asking import answer, approve

@@ -6,7 +6,10 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
-from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
+from dataclasses import field
+from typing import TYPE_CHECKING, Literal, Protocol
+
+from ...core.frozen import frozen
 
 if TYPE_CHECKING:
     from rich.text import Text
@@ -19,22 +22,25 @@ def writes_unicode() -> bool:
     return "utf" in (getattr(sys.stdout, "encoding", None) or "").lower()
 
 
-class Draft(NamedTuple):
+@frozen
+class Draft:
     """What the user sent."""
 
     text: str
-    pastes: Mapping[str, str] = {}  # each large paste, by the label that stands for it in `text`
+    pastes: Mapping[str, str] = field(default_factory=dict)  # large ones, by their label in `text`
     typed: bool = True  # False for a line from a pipe
 
 
-class Choice(NamedTuple):
+@frozen
+class Choice:
     label: str
     note: str = ""
-    key: str = ""  # a letter that picks it, or a word that does on the plain face
+    key: str = ""  # a letter that picks it, or a word that does on the plain screen
     asks: str = ""  # picking it, other than by its key, asks for a line of text under this title
 
 
-class Question(NamedTuple):
+@frozen
+class Question:
     """With no choices, it asks for a line of text."""
 
     title: str
@@ -42,7 +48,7 @@ class Question(NamedTuple):
     searchable: bool = False  # typing narrows the choices
     secret: bool = False
     default: int = 0
-    unbidden: bool = False  # it comes from the agent, while the user may be typing
+    interrupts: bool = False  # it comes from the agent, while the user may be typing
 
     @property
     def open_choice(self) -> int | None:
@@ -51,12 +57,14 @@ class Question(NamedTuple):
         return None if self.searchable else next(asking, None)
 
 
-class Picked(NamedTuple):
+@frozen
+class Picked:
     number: int  # of the choice, from 0
     text: str = ""
 
 
-class Suggestion(NamedTuple):
+@frozen
+class Suggestion:
     """`text` would replace the last `replaces` characters before the cursor."""
 
     text: str
@@ -65,7 +73,7 @@ class Suggestion(NamedTuple):
     runs: bool = False  # Enter also sends it
 
 
-class Board(Protocol):
+class LiveArea(Protocol):
     """What is still changing, and so is redrawn instead of printed."""
 
     @property
@@ -76,12 +84,12 @@ class Board(Protocol):
     def status(self) -> Text: ...
 
 
-class Face(ABC):
-    redraws: bool  # False: the board is not shown, so all that matters must be printed
+class Screen(ABC):
+    redraws: bool  # False: the live area is not shown, so all that matters must be printed
     present = True  # a person is at the keyboard
 
     def __init__(self) -> None:
-        self.board: Board | None = None
+        self.live: LiveArea | None = None
         self.on_quit: Callable[[], object] = lambda: None
         self.on_shortcut: Callable[[Shortcut], object] = lambda _: None
         self.suggest: Callable[[str], Awaitable[list[Suggestion]]] | None = None
@@ -116,12 +124,12 @@ class Face(ABC):
 
     @abstractmethod
     def refresh(self) -> None:
-        """The board has changed."""
+        """The live area has changed."""
 
     @abstractmethod
     def offer(self, draft: Draft) -> None:
         """Gives text back to the user, to edit and send again."""
 
     @abstractmethod
-    def recall(self, earlier: Sequence[str]) -> None:
+    def set_history(self, earlier: Sequence[str]) -> None:
         """Sets the input history, oldest first."""

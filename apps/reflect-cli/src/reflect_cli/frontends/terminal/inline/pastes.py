@@ -9,7 +9,7 @@ from prompt_toolkit.input.ansi_escape_sequences import ANSI_SEQUENCES
 from prompt_toolkit.key_binding import KeyPress
 from prompt_toolkit.keys import Keys
 
-from ..face import QUITTING
+from ..screen import QUITTING
 
 _ENDS = (Keys.ControlM, Keys.ControlJ)
 _SAME_PASTE = 0.05  # seconds between two pieces of one paste
