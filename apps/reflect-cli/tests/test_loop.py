@@ -318,3 +318,18 @@ async def test_the_users_own_call_needs_no_approval_but_obeys_deny_rules(tmp_pat
     assert tool.ran == ["ls"]
     assert len(bench.of(Idle)) == 1
     assert bench.conversation.history.messages[-1].origin == "attached"
+
+
+async def test_a_call_whose_preview_breaks_does_not_run_and_the_turn_goes_on(tmp_path):
+    class Broken(Toy):
+        async def preview(self, args, context):
+            raise OSError("stale file handle")
+
+    tool = Broken()
+    async with Bench(
+        tmp_path, [toy("a"), "ok"], tools=[tool], policy=Asking(), answers=[]
+    ) as bench:
+        ended = await bench.prompt("go")
+    assert (ended.status, tool.ran) == ("completed", [])
+    assert bench.results[0].status == "error"
+    assert "stale file handle" in bench.results[0].text

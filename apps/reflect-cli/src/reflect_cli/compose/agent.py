@@ -60,7 +60,7 @@ _WIRING = (
     skills.wire,
     mcp.wire,
     subagents.wire,
-    undo.wire,  # last
+    undo.wire,  # last, so that it sees what hooks and formatters change too
 )
 
 
@@ -78,13 +78,13 @@ async def open_app(options: Options) -> AsyncIterator[App]:
         ]
         app.participants += options.participants
         parts = Parts(
-            partial(_kit, app),
-            app.policy,
-            prompts.load("summary"),
-            app.guards,
-            app.participants,
-            options.max_steps,
-            app.site.settings.context.compact_at,
+            kit_for=partial(_kit, app),
+            policy=app.policy,
+            summary_prompt=prompts.load("summary"),
+            guards=app.guards,
+            participants=app.participants,
+            max_steps=options.max_steps,
+            compact_at=app.site.settings.context.compact_at,
         )
         app.session = await stack.enter_async_context(Session(app.conversation, parts, channel))
         yield app
@@ -101,21 +101,31 @@ async def _base(options: Options, site: Site, channel: Channel, stack: AsyncExit
     tokens = TokenKit(key, link.secrets, site.settings.redaction.allow)
     budget = site.settings.context.tool_output_tokens
     conversation = Conversation(
-        site.workspace,
-        log,
-        link.chat,
-        tokens,
-        SpendLedger(),
-        Gate(tokens, OverflowFolder(outputs), link.model.window, budget),
-        channel.questions,
-        channel.emit,
-        link.model,
-        options.mode or site.settings.mode or ("ask" if site.workspace.too_wide else "auto"),
-        link.effort,
-        options.max_cost,
+        workspace=site.workspace,
+        log=log,
+        chat=link.chat,
+        tokens=tokens,
+        ledger=SpendLedger(),
+        gate=Gate(tokens, OverflowFolder(outputs), link.model.window, budget),
+        approver=channel.questions,
+        emit=channel.emit,
+        model=link.model,
+        mode=options.mode or site.settings.mode or site.workspace.default_mode,
+        effort=link.effort,
+        max_cost=options.max_cost,
     )
     conversation.check_price(link.model)
-    return App(options, site, stack, link.engine, tokens, conversation, outputs, saving, link.line)
+    return App(
+        options=options,
+        site=site,
+        stack=stack,
+        engine=link.engine,
+        tokens=tokens,
+        conversation=conversation,
+        outputs=outputs,
+        saving=saving,
+        model_line=link.line,
+    )
 
 
 async def _connect(

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 from .conversation import Conversation
-from .errors import ReflectError, ToolError
+from .errors import LimitError, ReflectError, StorageError, ToolError
 from .events import Approval, ToolStarted
 from .messages import CallStatus, Json, ToolCall
-from .participant import Participant, Participants
+from .participant import Participants
 from .ports import Guards, Policy
 from .schema import suggest
-from .tool import Action, Allow, Ask, Outcome, Refuse, Rewrite, Tool, ToolContext
+from .tool import Action, Allow, Ask, Outcome, Refuse, Rewrite, Tool, ToolContext, Verdict
 
 _MAX_REWRITES = 4
 
@@ -90,8 +90,10 @@ class Actor:
             attempt.action = action
             if isinstance(verdict, Ask):
                 verdict = await self._ask(attempt, action, verdict, context)
-        except ToolError as error:
-            attempt.end("error", str(error))
+        except (LimitError, StorageError):
+            raise
+        except Exception as error:  # a call that could not be checked does not run
+            attempt.end("error", _describe(attempt.call, error))
             return
         if verdict:
             attempt.end("held" if verdict.held else "denied", verdict.reason)
@@ -124,7 +126,7 @@ class Actor:
             guarded = await self._guards.check(action) if self._guards else None
             if isinstance(guarded, Refuse):
                 return action, guarded
-            hooked = await self._participants.each(partial(_check_tool, conversation, action))
+            hooked = await self._verdicts(action)
             if refusal := next((v for v in hooked if isinstance(v, Refuse)), None):
                 return action, refusal
             rewrites = [v.arguments for v in hooked if isinstance(v, Rewrite)]
@@ -142,22 +144,15 @@ class Actor:
             return action, asks[0] if asks else None
         return action, Refuse("Hooks kept rewriting this call, so it did not run.")
 
+    async def _verdicts(self, action: Action) -> list[Verdict]:
+        return await self._participants.each(lambda p: p.check_tool(self._conversation, action))
+
     async def _ask(
         self, attempt: Attempt, action: Action, ask: Ask, context: ToolContext
     ) -> Refuse | None:
         conversation = self._conversation
         if not conversation.approver.present:
-            import shlex
-
-            fix = (
-                f" To allow it, start reflect with --allow {shlex.quote(ask.rule)}"
-                if ask.rule
-                else ""
-            )
-            return Refuse(
-                f"Not run: {ask.reason} Nobody can be asked in this run.{fix}\n"
-                "Do not work around this; do what you can without it, and say what is left."
-            )
+            return _nobody_to_ask(ask)
         preview = conversation.gate.clean(await action.tool.preview(action.args, context))
         reason, cwd = ask.reason, action.intent.cwd
         if cwd and cwd != conversation.workspace.cwd:  # an earlier `cd` changes what it means
@@ -195,8 +190,12 @@ class Actor:
                 attempt.outcome = after or attempt.outcome
 
 
-async def _check_tool(conversation: Conversation, action: Action, member: Participant) -> object:
-    return await member.check_tool(conversation, action)
+def _nobody_to_ask(ask: Ask) -> Refuse:
+    fix = f" To allow it, start reflect with --allow {shlex.quote(ask.rule)}" if ask.rule else ""
+    return Refuse(
+        f"Not run: {ask.reason} Nobody can be asked in this run.{fix}\n"
+        "Do not work around this; do what you can without it, and say what is left."
+    )
 
 
 def _describe(call: ToolCall, error: Exception) -> str:

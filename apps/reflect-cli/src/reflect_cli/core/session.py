@@ -33,6 +33,7 @@ from .operations import (
 from .participant import Participant, Participants
 from .ports import Guards, Policy
 from .prompt import KitFor
+from .step import Stepper
 
 _Work = Prompt | SetModel | Compact | RewindTo | RunTool
 _log = logging.getLogger("reflect")
@@ -161,15 +162,8 @@ class Session:
         actor = Actor(conversation, kit.tools, parts.policy, parts.guards, self._participants)
         match work:
             case Prompt():
-                turn = Turn(
-                    conversation,
-                    kit,
-                    actor,
-                    self._participants,
-                    self._compactor,
-                    self._steering,
-                    parts.max_steps,
-                )
+                stepper = Stepper(conversation, kit, self._participants, self._compactor)
+                turn = Turn(stepper, actor, self._steering, parts.max_steps)
                 conversation.emit(await turn.run(work))
                 self._in_turn = False
             case SetModel():

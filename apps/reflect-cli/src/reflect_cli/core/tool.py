@@ -81,14 +81,16 @@ class Tool(ABC, Generic[Args]):
     description: str
     arguments: type[Args]  # a dataclass; see `schema`
     essential = False  # offered even to models that can handle only a few tools
+    ignored: tuple[str, ...] = ()  # arguments of other agents' tools, which models send unprompted
 
     @cached_property
     def spec(self) -> ToolSpec:
         return ToolSpec(self.name, self.description, json_schema(self.arguments))
 
     def parse(self, arguments: Json) -> Args:
+        given = {name: value for name, value in arguments.items() if name not in self.ignored}
         try:
-            return parse(self.arguments, arguments)
+            return parse(self.arguments, given)
         except SchemaError as error:
             raise ToolError(f"{self.name} did not run. Correct its arguments: {error}") from None
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from .frozen import frozen
+from .messages import Mode
 
 
 @frozen
@@ -14,7 +15,11 @@ class Workspace:
     project_id: str
     git_dir: Path | None = None  # git's common directory
     extra_dirs: tuple[Path, ...] = ()
-    too_wide: bool = False  # the home folder or `/`: no snapshots, and `ask` by default
+    too_wide: bool = False  # the home folder or `/`, of which no snapshots are taken
+
+    @property
+    def default_mode(self) -> Mode:
+        return "ask" if self.too_wide else "auto"
 
     def contains(self, path: Path) -> bool:
         return any(path.is_relative_to(folder) for folder in (self.root, *self.extra_dirs))

@@ -32,14 +32,13 @@ class Agent(Tool[Arguments]):
         "searches and independent work, not for a file or two. Several in one reply run at once."
     )
     arguments = Arguments
+    ignored = ("subagent_type", "model", "run_in_background")
 
     def __init__(self, spawn: Callable[[bool], AbstractAsyncContextManager[Session]]) -> None:
         self._spawn = spawn
 
     def parse(self, arguments: Json) -> Arguments:
-        # Claude Code's own tool has these, so models send them unprompted.
-        unused = ("subagent_type", "model", "run_in_background")
-        args = super().parse({k: v for k, v in arguments.items() if k not in unused})
+        args = super().parse(arguments)
         if not args.prompt.strip():
             raise ToolError("Agent did not run: the prompt is empty.")
         return args

@@ -23,6 +23,7 @@ class WebFetch(Tool[Arguments]):
     name = "WebFetch"
     description = "Returns a web page as Markdown."
     arguments = Arguments
+    ignored = ("prompt",)
 
     def __init__(
         self,
@@ -34,8 +35,7 @@ class WebFetch(Tool[Arguments]):
         self._unasked, self._named, self._seconds = unasked, named, seconds
 
     def parse(self, arguments: Json) -> Arguments:
-        # Claude Code's own tool takes a prompt, so models send one unprompted.
-        url = super().parse({k: v for k, v in arguments.items() if k != "prompt"}).url.strip()
+        url = super().parse(arguments).url.strip()
         url = url if "://" in url else f"https://{url}"
         _host(url)
         return Arguments(url)

@@ -44,7 +44,7 @@ def read_layers(home: Path, workspace: Workspace) -> Layers:
     layers = Layers(read_config(user_config(home)), {}, {}, {})
     if project_config(workspace).parent == home:  # the project is the home folder
         return layers
-    usual = str(layers.user.get("mode") or ("ask" if workspace.too_wide else "auto"))
+    usual = str(layers.user.get("mode") or workspace.default_mode)
     for name, value in _flattened(read_config(project_config(workspace))):
         names = {name, name.partition(".")[0]}
         if names.intersection(PROJECT_MAY_NEVER_SET):

@@ -1,0 +1,98 @@
+"""One step: a request to the model, repaired if the provider refuses it, and its logged reply."""
+
+from __future__ import annotations
+
+import asyncio
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+
+from .compaction import Compactor
+from .context import context_tokens
+from .conversation import Conversation
+from .errors import ChatError, ContextOverflowError, ImageRejectedError
+from .events import Replied, Retrying, TextDelta
+from .learning.citations import MarkerFilter, without_markers
+from .messages import Reply
+from .participant import Participants
+from .ports import ChatRequest
+from .prompt import Kit, ensure_prefix
+
+_MAX_REPAIRS = 3
+
+
+@dataclass(eq=False)
+class Stepper:
+    conversation: Conversation
+    kit: Kit
+    participants: Participants
+    compactor: Compactor
+    unfinished: str = ""  # what the user had seen of a reply that they interrupted
+
+    async def step(self) -> Reply:
+        conversation = self.conversation
+        await self.participants.each(lambda p: p.before_step(conversation))
+        conversation.deliver()
+        await self.compactor.relieve()
+        reply = await self._ask_until_accepted()
+        self.compactor.calibrate(reply)
+        if reply.text.strip() or reply.calls:  # providers reject an empty message
+            conversation.append(reply)
+        conversation.emit(Replied(replace(reply, text=without_markers(reply.text))))
+        return reply
+
+    async def _ask_until_accepted(self) -> Reply:
+        """One compaction may not be enough, when the window is far smaller than was assumed."""
+        refused_at = None
+        for _ in range(_MAX_REPAIRS):
+            try:
+                return await self._ask()
+            except ContextOverflowError as error:
+                size = context_tokens(self.conversation)
+                stuck = refused_at is not None and size > 0.9 * refused_at
+                if stuck or not await self.compactor.recover(error.limit):
+                    raise
+                refused_at = size
+            except ImageRejectedError as error:
+                if not self.compactor.drop_images(str(error)):
+                    raise
+        return await self._ask()
+
+    async def _ask(self) -> Reply:
+        conversation = self.conversation
+        prefix = await ensure_prefix(conversation, self.kit, self.participants)
+        conversation.deliver()
+        request = ChatRequest(
+            prefix.model,
+            prefix.system,
+            conversation.history.messages,
+            prefix.tools,
+            effort=conversation.effort,
+            conversation=conversation.id,
+        )
+        so_far: list[str] = []
+        markers = MarkerFilter()
+        try:
+            async with aclosing(conversation.stream(request, conversation.purpose)) as events:
+                async for event in events:
+                    match event:
+                        case Reply():
+                            self._show(markers.flush())
+                            return event
+                        case TextDelta(text):
+                            so_far.append(text)
+                            self._show(markers.feed(text))
+                        case Retrying():
+                            so_far, markers = [], MarkerFilter()
+                            conversation.emit(event)
+                        case _:
+                            conversation.emit(event)
+        except asyncio.CancelledError:
+            if (text := "".join(so_far)).strip():
+                self.unfinished = without_markers(text)
+                conversation.append(Reply(text, stop_reason="interrupted", model=prefix.model))
+            raise
+        raise ChatError(f"{prefix.model} sent no reply.")
+
+    def _show(self, text: str) -> None:
+        if text:
+            self.conversation.emit(TextDelta(text))
