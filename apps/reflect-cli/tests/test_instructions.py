@@ -138,3 +138,18 @@ async def test_imports_are_followed_once_and_never_out_of_the_project(repo, tmp_
         await bench.prompt("go")
     system = bench.chat.requests[0].system
     assert (system.count("alpha"), system.count("beta"), "unwanted" in system) == (1, 1, False)
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("テストは必ず実行してください。", "cp932"),
+        ("Всегда запускай тесты перед тем, как закончить работу.", "cp1251"),
+        ("Exécute les tests déjà écrits.", "cp1252"),
+    ],
+)
+async def test_a_file_in_a_national_encoding_reaches_the_model_as_written(repo, text, encoding):
+    write(repo / "AGENTS.md", text, encoding)
+    async with bench_in(repo, ["ok"]) as bench:
+        await bench.prompt("go")
+    assert text in bench.chat.requests[0].system

@@ -177,3 +177,11 @@ def test_a_guard_can_be_held_against_a_logged_call(root):
     assert matches("mcp__db__query(table:user*)", "mcp__db__query", table="users")
     assert not matches("Edit(prod/**)", "Read", file_path="prod/a")
     assert not matches("Bash(npm *)", "Bash", command="pnpm install")
+
+
+def test_git_settings_are_protected_where_xdg_puts_them(root, isolated, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(isolated / "settings"))
+    config = put(isolated, "settings/git/config")
+    config.write_text("[core]\n\thooksPath = tools/hooks\n")
+    rig = Rig(root, mode="full")
+    assert verdicts(rig, "Write", [config, "tools/hooks/pre-commit"]) == ["refused", "refused"]

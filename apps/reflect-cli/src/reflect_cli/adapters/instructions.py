@@ -125,10 +125,11 @@ class Instructions(Participant):
 
 def _instruction_file(folder: Path) -> Path | None:
     try:
-        found = [path for path in folder.iterdir() if path.name.lower() in _NAMES]
+        names = [name for name in os.listdir(folder) if name.lower() in _NAMES]
     except OSError:
         return None
-    return min(found, key=lambda path: (_NAMES.index(path.name.lower()), path.name), default=None)
+    names.sort(key=lambda name: (_NAMES.index(name.lower()), name))
+    return folder / names[0] if names else None
 
 
 def _imports(path: Path, text: str) -> list[Path]:
@@ -140,7 +141,7 @@ def _imports(path: Path, text: str) -> list[Path]:
     for name in re.findall(r"(?<![^\s(])@((?:\\ |\S){1,500})", prose)[:_MOST_FILES]:
         name = name.replace("\\ ", " ").rstrip(".,;:!?)")
         target = Path.home() / name[2:] if name.startswith("~/") else path.parent / name
-        if os.path.isfile(target):  # noqa: PTH113 - Path.is_file raises for a name that is too long
+        if os.path.isfile(target):
             found.append(Path(os.path.normpath(target)))
     return found
 

@@ -1,4 +1,4 @@
-"""Finds the project around a folder by reading git's files, since running git would slow launch."""
+"""Finds the project around a folder, and gives it an id."""
 
 from __future__ import annotations
 
@@ -12,7 +12,9 @@ from pathlib import Path
 
 from ..core.errors import UsageError
 from ..core.workspace import Workspace
+from . import gitfiles
 from .home import write_private
+from .textfile import peek
 
 _ID_FILE = "reflect-project-id"
 _ID = re.compile(r"v1 ([0-9a-f]{32})")
@@ -23,8 +25,8 @@ def find_workspace(folder: Path | None, extra_dirs: Sequence[Path] = ()) -> Work
     extra = tuple(_existing(cwd / path.expanduser(), "--add-dir") for path in extra_dirs)
     root, git_dir = cwd, None
     for candidate in (cwd, *cwd.parents):
-        if own := _git_dir(candidate):
-            root, git_dir = candidate, (own / _line(own / "commondir")).resolve()
+        if _is_checkout(candidate):
+            root, git_dir = candidate, gitfiles.common_dir(candidate).resolve()
             break
     too_wide = Path.home().resolve().is_relative_to(root)
     return Workspace(cwd, root, _project_id(root, git_dir), git_dir, extra, too_wide)
@@ -36,8 +38,8 @@ def describe(workspace: Workspace) -> str:
     if workspace.root != workspace.cwd:
         lines.append(f"Project root: {workspace.root}")
     lines += [f"Also in the project: {folder}" for folder in workspace.extra_dirs]
-    if own := _git_dir(workspace.root):
-        head = _line(own / "HEAD")
+    if _is_checkout(workspace.root):
+        head = peek(gitfiles.own_dir(workspace.root) / "HEAD", 300).strip()
         branch = head.removeprefix("ref: refs/heads/") if head.startswith("ref:") else None
         lines.append(f"Git: on branch {branch}" if branch else f"Git: detached at {head[:12]}")
     else:
@@ -57,22 +59,8 @@ def _existing(path: Path, flag: str) -> Path:
     raise UsageError(f"{path} is not a folder that can be opened. Give {flag} an existing one.")
 
 
-def _git_dir(folder: Path) -> Path | None:
-    """`.git` is a folder, or in worktrees and submodules a file that points to one."""
-    own = folder / ".git"
-    if (pointer := _line(own)).startswith("gitdir:"):
-        own = folder / pointer.removeprefix("gitdir:").strip()
-    return own if os.path.isfile(own / "HEAD") else None  # noqa: PTH113 - Path.is_file can raise
-
-
-def _line(path: Path) -> str:
-    try:
-        if not path.is_file():
-            return ""
-        with path.open("rb") as file:
-            return os.fsdecode(file.readline(4096)).strip()
-    except OSError:
-        return ""
+def _is_checkout(folder: Path) -> bool:
+    return os.path.isfile(gitfiles.own_dir(folder) / "HEAD")
 
 
 def _project_id(root: Path, git_dir: Path | None) -> str:
@@ -84,6 +72,6 @@ def _project_id(root: Path, git_dir: Path | None) -> str:
                 write_private(path, f"v1 {os.urandom(16).hex()}\n".encode(), replace=False)
         except OSError:
             pass  # a read-only checkout is known by its path
-        if found := _ID.fullmatch(_line(path)):
+        if found := _ID.fullmatch(peek(path).strip()):
             return found[1]
     return hashlib.sha256(os.fsencode(git_dir or root)).hexdigest()[:32]

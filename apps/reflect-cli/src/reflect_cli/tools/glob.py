@@ -11,6 +11,7 @@ from ..adapters.files.background import Stop, abandonable
 from ..adapters.files.paths import explain, locate
 from ..core.errors import ToolError
 from ..core.frozen import frozen
+from ..core.globs import compile_globs
 from ..core.tool import Intent, Outcome, Tool, ToolContext
 
 if TYPE_CHECKING:
@@ -88,7 +89,6 @@ class Glob(Tool[Arguments]):
         return Outcome(text, fitted=True)
 
     def _find(self, folder: Path, pattern: str, stop: Stop) -> list[Path]:
-        from ..adapters.files.globs import compile_globs
         from ..adapters.files.walk import walk
 
         matcher, dated = compile_globs([pattern]), []

@@ -11,6 +11,7 @@ from ..adapters.files.background import Stop, abandonable
 from ..adapters.files.paths import explain, locate
 from ..core.errors import ToolError
 from ..core.frozen import frozen
+from ..core.globs import compile_globs
 from ..core.messages import Json
 from ..core.tool import Intent, Outcome, Tool, ToolContext
 
@@ -55,13 +56,13 @@ class Grep(Tool[Arguments]):
         "ignored ones unless path names them or their folder."
     )
     arguments = Arguments
+    ignored = ("-n",)
 
     def __init__(self, workspace: Workspace, tokens: TokenKit) -> None:
         self._workspace, self._tokens = workspace, tokens
 
     def parse(self, arguments: Json) -> Arguments:
         given = {_OTHER_NAMES.get(name, name): value for name, value in arguments.items()}
-        given.pop("-n", None)
         if sides := [
             n for name in ("-A", "-B", "-C") if isinstance(n := given.pop(name, None), int)
         ]:
@@ -110,7 +111,6 @@ class Grep(Tool[Arguments]):
 
     def _files(self, args: Arguments, context: ToolContext, stop: Stop) -> Iterator[str]:
         from ..adapters.files.disk import open_regular
-        from ..adapters.files.globs import compile_globs
         from ..adapters.files.walk import walk
 
         path = locate(self._workspace, args.path or ".")

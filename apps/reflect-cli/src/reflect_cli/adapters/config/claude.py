@@ -5,18 +5,14 @@ They belong to another program, so a fault in one is reported and never stops re
 
 from __future__ import annotations
 
-import json
 import os
-import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...core.errors import UsageError
 from ...core.messages import Json
 from ...core.workspace import Workspace
-from ..textfile import read_text
-
-_STRING = r'("(?:\\.|[^"\\\n])*")'
+from ..jsonfile import merged, read_lenient_json
 
 
 class ClaudeFile(NamedTuple):
@@ -63,40 +59,6 @@ def read_claude_files(workspace: Workspace, warnings: list[str]) -> list[ClaudeF
     return files
 
 
-def read_lenient_json(path: Path, *, merge: bool = True) -> Json:
-    """Of a key that is written twice, both values are kept with `merge`, and else the last."""
-    text = read_text(path)
-    if not text:
-        return {}
-    # People leave comments and trailing commas in these. Line numbers are kept.
-    for extra in (r"//[^\n]*|/\*.*?(?:\*/|\Z)", r",(?=\s*[\]}])"):
-        text = re.sub(
-            f"{_STRING}|{extra}", lambda m: m[1] or "\n" * m[0].count("\n"), text, flags=re.S
-        )
-    try:
-        table = json.loads(text.rstrip() or "{}", object_pairs_hook=_merged if merge else dict)
-    except json.JSONDecodeError as error:
-        raise UsageError(f"{path}, line {error.lineno}, is not valid JSON: {error.msg}.") from None
-    except (ValueError, RecursionError):
-        raise UsageError(f"{path} is nested too deeply, or has too long a number.") from None
-    if not isinstance(table, dict):
-        raise UsageError(f"{path} must hold a JSON object.")
-    return table
-
-
-def _merged(pairs: list[tuple[str, Any]]) -> Json:
-    """A key that is written twice must not lose its first list of deny rules."""
-    table: Json = {}
-    for key, value in pairs:
-        old = table.get(key)
-        if isinstance(old, list) and isinstance(value, list):
-            value = old + value
-        elif isinstance(old, dict) and isinstance(value, dict):
-            value = _merged([*old.items(), *value.items()])
-        table[key] = value
-    return table
-
-
 def _settings(path: Path, of_project: bool, table: Json, warnings: list[str]) -> ClaudeFile:
     table = _lowered(table)
     permissions = table.get("permissions") or {}
@@ -111,4 +73,4 @@ def _settings(path: Path, of_project: bool, table: Json, warnings: list[str]) ->
 
 
 def _lowered(table: Json) -> Json:
-    return _merged([(key.strip().lower(), value) for key, value in table.items()])
+    return merged([(key.strip().lower(), value) for key, value in table.items()])

@@ -1,4 +1,4 @@
-"""What Write and Edit have in common: plan a change, show it, then make it."""
+"""One change to one file: planned against what the model knows of it, then made."""
 
 from __future__ import annotations
 
@@ -7,22 +7,22 @@ from pathlib import Path
 
 from ...core.errors import ToolError
 from ...core.tool import Outcome, ToolContext
+from ..textfile import plain_ends
 from .background import Stop, to_the_end
 from .diffs import unified
 from .disk import open_regular, write_file
 from .paths import explain
 from .placeholders import Secrets
 from .seen import WHOLE_BYTES, digest, known_versions, seen_data
-from .source import plain_ends
 from .splice import Replacement, splice
 from .syntax import introduced_error
 
 
 class Change:
-    """Building and planning one block, and change nothing."""
+    """Only `make` writes. All else reads and may block, so it belongs in a thread."""
 
     def __init__(self, path: Path, secrets: Secrets, context: ToolContext, stop: Stop) -> None:
-        self.path, self._secrets, self._context = path, secrets, context
+        self.path, self._secrets, self._context, self._stop = path, secrets, context, stop
         self.name = context.conversation.workspace.display(path)
         try:
             self.source = secrets.load(path)
@@ -36,6 +36,13 @@ class Change:
         self.stale = bool(versions) and not self.known
         self.diff = self.summary = self._warning = ""
         self._data = b""
+
+    def require_file(self) -> None:
+        if not self.exists:
+            raise explain(FileNotFoundError(), self.path, self._context, self._stop)
+
+    def plan_whole(self, text: str) -> None:
+        self.plan([Replacement(0, len(self.source.view), text)])
 
     def plan(self, replacements: Sequence[Replacement]) -> None:
         source = self.source

@@ -19,7 +19,7 @@ class NotAFileError(OSError):
 
 def open_regular(path: str | Path) -> BinaryIO:
     """Looks first, since merely opening a device or pipe can block or have effects."""
-    _require_regular(os.stat(path))  # noqa: PTH116 - searches pass strings, for speed
+    _require_regular(os.stat(path))
     descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | _BINARY)
     try:
         _require_regular(os.fstat(descriptor))

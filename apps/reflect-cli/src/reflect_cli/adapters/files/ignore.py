@@ -10,9 +10,10 @@ from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
 
+from ...core.globs import translate
+from .. import gitfiles
 from ..textfile import decode
 from .disk import open_regular
-from .globs import translate
 
 VERSION_CONTROL = frozenset({".git", ".hg", ".svn", ".jj"})
 # With no repository there is seldom an ignore file to say so.
@@ -53,17 +54,11 @@ def read_rules(path: str | Path) -> str:
 
 def outer_rules(top: Path) -> str:
     """What holds for a whole tree from outside it: the user's and the repository's excludes."""
-    own = top / ".git"
-    if not os.path.lexists(own):
+    if not os.path.lexists(top / ".git"):
         return _WITHOUT_GIT
-    if (pointer := read_rules(own).strip()).startswith("gitdir:"):
-        own = top / pointer.removeprefix("gitdir:").strip()
-    common = own / read_rules(own / "commondir").strip()
-    settings = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git"
-    excludes = str(settings / "ignore")
-    for config in (settings / "config", Path.home() / ".gitconfig", common / "config"):
-        for value in re.findall(r'(?im)^\s*excludesfile\s*=\s*"?([^"\n;#]+)', read_rules(config)):
-            excludes = os.path.expanduser(value.strip())  # noqa: PTH111 - Path's can raise
+    common = gitfiles.common_dir(top)
+    usual = gitfiles.user_dir() / "ignore"
+    *_, excludes = usual, *gitfiles.path_settings("excludesFile", common)
     return f"{read_rules(top / excludes)}\n{read_rules(common / 'info' / 'exclude')}"
 
 

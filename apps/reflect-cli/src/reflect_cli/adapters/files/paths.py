@@ -23,7 +23,7 @@ def locate(workspace: Workspace, given: str) -> Path:
         valid = False
     if not valid:
         raise ToolError(f"{given[:80]!r} is not a valid path. Give the path of a file.")
-    path = workspace.cwd / os.path.expanduser(given)  # noqa: PTH111 - Path's can raise
+    path = workspace.cwd / os.path.expanduser(given)
     if ".." in path.parts:
         # After a link, `..` is the parent of its target.
         last = len(path.parts) - path.parts[::-1].index("..")
@@ -38,7 +38,7 @@ def explain(error: OSError, path: Path, context: ToolContext, stop: Stop) -> Too
         return ToolError(f"{name} is a folder. List its files with Glob.")
     if not isinstance(error, FileNotFoundError | NotADirectoryError):
         return ToolError(f"Cannot read {name}: {error.strerror or error}.")
-    if os.path.islink(path):  # noqa: PTH114 - Path's can raise
+    if os.path.islink(path):
         return ToolError(f"{name} is a link to {path.readlink()}, which does not exist.")
     if close := _similar(path, context, stop):
         return ToolError(f"{name} does not exist. Did you mean {' or '.join(close)}?")

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from ...core.errors import ToolError
+from ..textfile import plain_ends
 from .background import Stop
 from .disk import open_regular
 from .encoding import Encoding, decode, detect, visible
@@ -73,10 +74,6 @@ class Source:
             starts.append(finding.start + shift)
             shift += len(finding.placeholder) - (finding.end - finding.start)
         return starts
-
-
-def plain_ends(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def whole_text(data: bytes) -> str:

@@ -7,8 +7,9 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ...core.errors import ToolError
+from ..textfile import plain_ends
 from .diffs import opcodes
-from .source import Source, plain_ends
+from .source import Source
 
 _UNREADABLE = "[\0\ufffd\ud800-\udfff]"
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-import re
+import json
 from collections.abc import Callable
 from pathlib import Path
+
+from ..jsonfile import without_comments
 
 _MAX_CHARACTERS = 300_000  # the parsers hold the interpreter's lock, and so delay an interrupt
 
@@ -36,13 +38,8 @@ def _python(text: str) -> str | None:
 
 
 def _json(text: str) -> str | None:
-    import json
-
-    # Many .json files, such as tsconfig.json, may have comments.
-    pattern = r'("(?:[^"\\\n]|\\.)*+"?)|//.*|/\*(?s:.*?)(?:\*/|\Z)'
-    bare = re.sub(pattern, lambda found: found[1] or "\n" * found[0].count("\n"), text)
     try:
-        json.loads(bare)
+        json.loads(without_comments(text))  # tsconfig.json and many others may have them
     except json.JSONDecodeError as error:
         return f"line {error.lineno}: {error.msg}"
     return None

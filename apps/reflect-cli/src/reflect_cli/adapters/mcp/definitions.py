@@ -15,8 +15,8 @@ from ...core.errors import UsageError
 from ...core.frozen import frozen
 from ...core.messages import Json
 from ...core.schema import Location, SchemaError, parse
-from ..config.claude import read_lenient_json
 from ..config.file import line_of
+from ..jsonfile import read_lenient_json
 from ..textfile import read_text
 from .names import server_name
 

@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING
 from ...core.permissions.book import Listed
 from ...core.permissions.path_patterns import FOLDS_CASE, PathPatterns
 from ...core.workspace import Workspace
+from .. import gitfiles
+from ..textfile import peek
 
 if TYPE_CHECKING:
     from .finder import Finder
@@ -99,7 +101,7 @@ class Boundaries:
         if config := os.environ.get("XDG_CONFIG_HOME"):
             usual += [Path(config, n[8:]) for n in _CREDENTIALS.split() if n.startswith(".config/")]
         # Without a token it only names a registry, which installs need.
-        if re.search(r"_auth|_password", _peek(self._user / ".npmrc")):
+        if re.search(r"_auth|_password", peek(self._user / ".npmrc")):
             usual.append(self._user / ".npmrc")
         return {
             "reflect's keys and private state": [self._home / name for name in _STATE.split()],
@@ -126,21 +128,17 @@ class Boundaries:
         return [base / name for base in (self._workspace.root, self._user) for name in _TRUSTED]
 
     def _git_settings(self) -> list[Path]:
-        configs = [self._user / ".gitconfig", self._user / ".config" / "git" / "config"]
-        found = list(configs)
+        found = [*gitfiles.user_configs(), self._user / ".config" / "git" / "config"]
         for folder in self._folders:
             own = folder / ".git"
             git_dir = (self._workspace.git_dir if folder == self._workspace.root else None) or own
-            if os.path.isfile(own):  # noqa: PTH113 - a worktree's pointer to the real one
+            if os.path.isfile(own):
                 found.append(own)
-            if os.path.isdir(git_dir):  # noqa: PTH112 - without one, `git init` has to work
+            if os.path.isdir(git_dir):
                 found += _inside_git_dir(git_dir)
-                text = "\n".join(map(_peek, [*configs, git_dir / "config"]))
-                for value in re.findall(r'(?im)^\s*hookspath\s*=\s*"?([^"\n#;]+)', text):
-                    hooks = folder / os.path.expanduser(value.strip())  # noqa: PTH111
-                    found += (
-                        [] if folder.is_relative_to(hooks) or value.startswith("/dev/") else [hooks]
-                    )
+                for value in gitfiles.path_settings("hooksPath", git_dir):
+                    if not (folder.is_relative_to(folder / value) or value.startswith("/dev/")):
+                        found.append(folder / value)
         return found
 
     def _matches(self, tool: str) -> list[Path]:
@@ -166,13 +164,6 @@ def _inside_git_dir(git_dir: Path) -> list[Path]:
     return found
 
 
-def _peek(path: Path) -> str:
-    try:
-        return path.read_text(errors="replace") if path.is_file() else ""
-    except OSError:
-        return ""
-
-
 def _folder_form(path: Path) -> str:
     text = f"{path.as_posix()}/"
     return text.lower() if FOLDS_CASE else text
@@ -188,9 +179,9 @@ def _outermost(paths: Iterable[Path]) -> list[Path]:
 
     def real(path: Path) -> str:
         folder, name = os.path.split(path)
-        if name in ("", "..") or os.path.islink(path):  # noqa: PTH114 - Path.is_symlink can raise
+        if name in ("", "..") or os.path.islink(path):
             return os.path.realpath(path)
-        return os.path.join(real_folder(folder), name)  # noqa: PTH118
+        return os.path.join(real_folder(folder), name)
 
     kept: list[str] = []
     for text in sorted({f"{real(path)}{os.sep}" for path in paths}):

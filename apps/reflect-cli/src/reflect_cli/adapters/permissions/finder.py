@@ -37,7 +37,7 @@ class Finder:
         for pattern in patterns:
             for start, below in self._patterns.reaches(pattern, wide=True):
                 if not below:
-                    found += [start] if os.path.exists(start) else []  # noqa: PTH110
+                    found += [start] if os.path.exists(start) else []
                     continue
                 depth = 1000 if "**" in below else len(below)
                 # `//**/.env` is looked for in the project, not on the whole disk.
@@ -56,7 +56,7 @@ class Finder:
                 continue
             seen[folder] = depth
             try:
-                changed = os.stat(folder).st_mtime_ns  # noqa: PTH116 - paths cost more than the call
+                changed = os.stat(folder).st_mtime_ns
                 listing = listings.get(folder)
                 if listing is None or listing.changed != changed:
                     listing = listings[folder] = _list(folder, changed, tests)
@@ -72,7 +72,7 @@ def _list(folder: str, changed: int, tests: list[re.Pattern[str]]) -> _Listing:
     with os.scandir(folder) as entries:
         for entry in entries:
             if any(test.match(entry.path) for test in tests):
-                if not entry.is_symlink() or os.path.exists(entry.path):  # noqa: PTH110
+                if not entry.is_symlink() or os.path.exists(entry.path):
                     listing.matches.append(entry.path)
             elif entry.name not in _NOT_SEARCHED and entry.is_dir(follow_symlinks=False):
                 listing.folders.append(entry.path)

@@ -38,7 +38,7 @@ class LocalMachine:
         return os.path.lexists(path)
 
     def is_folder(self, path: Path) -> bool:
-        return os.path.isdir(path)  # noqa: PTH112 - Path.is_dir can raise
+        return os.path.isdir(path)
 
     def expand(self, folder: Path, pattern: str) -> list[Path]:
         from glob import iglob

@@ -52,7 +52,7 @@ def _is_named(name: str, patterns: Sequence[str]) -> bool:
 
 
 def _is_folder(path: Path) -> bool:
-    return os.path.isdir(path) and not os.path.islink(path)  # noqa: PTH112, PTH114 - never raise
+    return os.path.isdir(path) and not os.path.islink(path)
 
 
 def _size(path: Path) -> int:

@@ -12,7 +12,7 @@ from ..workspace import Workspace
 from .command_patterns import GIT_VALUE_OPTIONS
 from .ports import Machine
 from .script import Command, Script, Word, is_option, split_options
-from .touched import Touch, paths_of, placed, touches
+from .touched import DELETERS, DESTROYERS, Touch, paths_of, placed, touches
 from .wrappers import FOUND
 
 # Ignored, but made again without anyone noticing.
@@ -36,19 +36,6 @@ _GIT = (
     ("submodule", "deinit", "a submodule's changes"),
     ("push", "-f --force --force-with-lease -d --delete --mirror --prune", "a remote branch"),
 )
-_CHANGERS = {
-    "rm",
-    "unlink",
-    "shred",
-    "-delete",
-    "mv",
-    "cp",
-    "ln",
-    "install",
-    "tee",
-    "truncate",
-    "dd",
-}
 RISKY_GIT = frozenset({"reset", *(row[0] for row in _GIT)})
 
 
@@ -58,7 +45,7 @@ def may_destroy(text: str) -> bool:
     words = set(re.findall(r"[\w-]+", text))
     if "git" in words and words & RISKY_GIT:
         return True
-    return bool(words & _CHANGERS or re.search(r">(?![&>]|\s*/dev/null)", text))
+    return bool(words & {*DESTROYERS, "-delete"} or re.search(r">(?![&>]|\s*/dev/null)", text))
 
 
 class Losses:
@@ -119,7 +106,7 @@ class Losses:
         args = command.words[1:]
         texts = [word.text for word in args]
         runs = [b.name for a, b in pairwise(args) if a.text.startswith(("-exec", "-ok"))]
-        if "-delete" not in texts and not {"rm", "shred", "unlink"}.intersection(runs):
+        if "-delete" not in texts and set(DELETERS).isdisjoint(runs):
             return None
         starts = list(takewhile(lambda word: word.text[:1] not in "-(!", args)) or [Word(".")]
         paths = [path for word in starts for path in paths_of(word, folders, self._machine)]

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from ..globs import expand, translate_name
 from ..workspace import Workspace
 from .ports import Machine
 
@@ -41,14 +42,14 @@ class PathPatterns:
                 for start, below in self.reaches(pattern, wide=wide)
             ]
             if wide and "/" not in pattern and pattern.strip("*.~"):  # `.env`, in any project
-                choices += [f".*{_segment(name)}$" for name in _without_braces(pattern)]
+                choices += [f".*{_segment(name)}$" for name in expand(pattern)]
             flags = re.S | (re.I if wide and FOLDS_CASE else 0)
             self._compiled[pattern, wide] = re.compile(f"(?:{'|'.join(choices)})(?:/|$)", flags)
         return self._compiled[pattern, wide]
 
     def reaches(self, pattern: str, *, wide: bool) -> list[Reach]:
         found = []
-        for choice in _without_braces(pattern):
+        for choice in expand(pattern):
             for base, rest in self._readings(choice, wide):
                 segments = [part for part in rest.split("/") if part not in ("", ".")]
                 while segments and segments[-1] == "**":
@@ -92,38 +93,6 @@ def escape(path: str) -> str:
     return re.sub(r"([*?\[{])", r"\\\1", path)
 
 
-def _without_braces(pattern: str) -> list[str]:
-    found = re.search(r"(?<![\\$])\{([^{}]*,[^{}]*)\}", pattern)
-    if found is None:
-        return [pattern]
-    before, after = pattern[: found.start()], pattern[found.end() :]
-    choices = found[1].split(",")
-    return [whole for choice in choices for whole in _without_braces(before + choice + after)]
-
-
 def _segment(glob: str) -> str:
-    if glob == "**":
-        return "(?:/[^/]+)*"
-    runs = [""]
-    for token in re.findall(r"\\.|\[[!^]?[^\]]+\]|.", glob, re.S):
-        if token == "*":
-            runs.append("")
-        else:
-            runs[-1] += _character(token)
-    if len(runs) == 1:
-        return f"/{runs[0]}"
-    # Atomic groups keep a pattern with many stars from taking exponential time.
-    middle = "".join(f"(?>[^/]*?{run})" for run in runs[1:-1])
-    return f"/{runs[0]}{middle}[^/]*{runs[-1]}"
-
-
-def _character(token: str) -> str:
-    if token == "?":
-        return "[^/]"
-    if len(token) > 2:
-        from fnmatch import translate
-
-        # `app/[id]/page.tsx` is more likely a folder's name than a set of letters.
-        one_of = translate(token.replace("[^", "[!", 1))[:-2]
-        return f"(?:{re.escape(token)}|(?!/){one_of})"
-    return re.escape(token[-1])
+    # `app/[id]/page.tsx` is more likely a folder's name than a set of letters.
+    return "(?:/[^/]+)*" if glob == "**" else f"/{translate_name(glob, literal_too=True)}"

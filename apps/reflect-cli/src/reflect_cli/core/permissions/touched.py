@@ -17,7 +17,10 @@ _READERS = frozenset(
     tac tail tar uniq xxd zip""".split()  # noqa: SIM905
 )
 _SEARCHERS = ("grep", "egrep", "fgrep", "rg", "sed", "awk", "jq", "yq")  # a pattern comes first
-_DELETERS = ("rm", "unlink", "shred")
+DELETERS = ("rm", "unlink", "shred")
+_OVERWRITERS = ("tee", "truncate")
+_COPIERS = ("cp", "mv", "ln", "install")
+DESTROYERS = frozenset((*DELETERS, *_OVERWRITERS, *_COPIERS, "dd"))
 _DEVICES = re.compile(r"/dev/(null|stdin|stdout|stderr|tty|fd/\d+)")
 
 
@@ -85,13 +88,13 @@ def _operands(command: Command) -> list[tuple[Use, Word]]:
         files = files if options & {"-e", "-f"} else files[1:]
         in_place = name in ("sed", "yq") and any(o.startswith(("-i", "--in")) for o in options)
         return _each("read", files) + _each("write", files if in_place else [])
-    if name in _DELETERS:
+    if name in DELETERS:
         return _each("delete", files)
-    if name in ("tee", "truncate"):
+    if name in _OVERWRITERS:
         return _each("write" if options & {"-a", "--append"} else "replace", files)
     if name in ("touch", "mkdir", "rmdir", "chmod"):
         return _each("write", files[name == "chmod" :])
-    if name in ("cp", "mv", "ln", "install") and len(files) > 1:
+    if name in _COPIERS and len(files) > 1:
         return _copied(name, options, files)
     if name == "dd":
         named = [(w.text[:3], w._replace(text=w.text[3:])) for w in files]

@@ -1,10 +1,15 @@
-"""Glob patterns as regular expressions whose matching time stays polynomial."""
+"""Glob patterns as regular expressions whose matching time stays polynomial.
+
+The file tools, ignore files and permission rules all read wildcards here.
+"""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
+from itertools import islice
 
-from ...core.errors import ToolError
+from .errors import ToolError
 
 _MAX_ALTERNATIVES = 256
 _TOKEN = r"(?s)\\.|\*+|\[[!^]?+\]?+(?:\[:[a-z]+:\]|\\.|[^\]])*+\]|."
@@ -29,7 +34,7 @@ def translate(pattern: str) -> str:
             if runs[-1] or len(runs) == 1:
                 runs.append([])
         else:
-            runs[-1].append(_name(name))
+            runs[-1].append(translate_name(name))
     first, *rest = ("/".join(run) for run in runs)
     if not rest:
         return first
@@ -38,32 +43,32 @@ def translate(pattern: str) -> str:
     return f"{first and first + '/'}{middle}(?:[^/]+/)*{rest[-1] or '[^/]+'}"
 
 
-def expand(pattern: str) -> list[str]:
+def expand(pattern: str) -> Iterator[str]:
     """`*.{js,ts}` gives `*.js` and `*.ts`."""
-    done, waiting = [], [pattern]
+    waiting = [pattern]
     while waiting:
         text = waiting.pop()
-        if found := re.search(r"(?<!\\)\{([^{},]*+,[^{}]*+)\}", text):
+        if found := re.search(r"(?<![\\$])\{([^{},]*+,[^{}]*+)\}", text):
             start, end = text[: found.start()], text[found.end() :]
-            waiting += [start + choice + end for choice in found[1].split(",")]
+            waiting += [start + choice + end for choice in reversed(found[1].split(","))]
         else:
-            done.append(text)
-        if len(done) + len(waiting) > _MAX_ALTERNATIVES:
-            raise ToolError(f"The glob has over {_MAX_ALTERNATIVES} alternatives. Simplify it.")
-    return done
+            yield text
 
 
 def compile_globs(patterns: list[str]) -> re.Pattern[str]:
     """Use `fullmatch`. A pattern without a slash matches a name at any depth."""
     if sum(map(len, patterns)) > 2000:
         raise ToolError("The glob is longer than the limit of 2,000 characters. Simplify it.")
-    choices = (choice for pattern in patterns for choice in expand(pattern))
+    choices = [c for pattern in patterns for c in islice(expand(pattern), _MAX_ALTERNATIVES + 1)]
+    if len(choices) > _MAX_ALTERNATIVES:
+        raise ToolError(f"The glob has over {_MAX_ALTERNATIVES} alternatives. Simplify it.")
     whole = (c.removeprefix("./").lstrip("/") if "/" in c else f"**/{c}" for c in choices)
     parts = (translate(f"{c}**" if c.endswith("/") else c) for c in whole)
     return re.compile("|".join(parts), re.DOTALL)
 
 
-def _name(name: str) -> str:
+def translate_name(name: str, *, literal_too: bool = False) -> str:
+    """For one name. With `literal_too`, `[id]` also matches those very four characters."""
     runs = [""]
     for token in re.findall(_TOKEN, name):
         if token[0] == "*":
@@ -71,7 +76,8 @@ def _name(name: str) -> str:
         elif token == "?":
             runs[-1] += "[^/]"
         elif token[0] == "[" and len(token) > 1:
-            runs[-1] += _set(token[1:-1])
+            one_of = _set(token[1:-1])
+            runs[-1] += f"(?:{re.escape(token)}|{one_of})" if literal_too else one_of
         else:
             runs[-1] += re.escape(token[-1])
     first, *rest = runs

@@ -1,0 +1,53 @@
+"""Reads JSON as people write it: with comments, trailing commas and keys given twice."""
+
+from __future__ import annotations
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from ..core.errors import UsageError
+from ..core.messages import Json
+from .textfile import read_text
+
+_COMMENT = r"//.*|/\*(?s:.*?)(?:\*/|\Z)"
+_TRAILING_COMMA = r",(?=\s*[\]}])"
+
+
+def read_lenient_json(path: Path, *, merge: bool = True) -> Json:
+    """Of a key that is written twice, both values are kept with `merge`, and else the last."""
+    text = _blanked(_TRAILING_COMMA, without_comments(read_text(path) or ""))
+    try:
+        table = json.loads(text.rstrip() or "{}", object_pairs_hook=merged if merge else dict)
+    except json.JSONDecodeError as error:
+        raise UsageError(f"{path}, line {error.lineno}, is not valid JSON: {error.msg}.") from None
+    except (ValueError, RecursionError):
+        raise UsageError(f"{path} is nested too deeply, or has too long a number.") from None
+    if not isinstance(table, dict):
+        raise UsageError(f"{path} must hold a JSON object.")
+    return table
+
+
+def without_comments(text: str) -> str:
+    """Every line keeps its number."""
+    return _blanked(_COMMENT, text)
+
+
+def merged(pairs: list[tuple[str, Any]]) -> Json:
+    """A key that is written twice must not lose its first list of deny rules."""
+    table: Json = {}
+    for key, value in pairs:
+        old = table.get(key)
+        if isinstance(old, list) and isinstance(value, list):
+            value = old + value
+        elif isinstance(old, dict) and isinstance(value, dict):
+            value = merged([*old.items(), *value.items()])
+        table[key] = value
+    return table
+
+
+def _blanked(pattern: str, text: str) -> str:
+    """Removes each match that is outside a string, but not its line breaks."""
+    string = r'("(?:[^"\\\n]|\\.)*+"?)'
+    return re.sub(f"{string}|{pattern}", lambda m: m[1] or "\n" * m[0].count("\n"), text)
