@@ -13,6 +13,7 @@ from reflect_cli.adapters.memory.stores import Stores
 from reflect_cli.adapters.project import find_workspace
 from reflect_cli.adapters.sessions.pruning import prune_if_due
 from reflect_cli.adapters.token import TokenKit
+from reflect_cli.core.learning.backlog import Unread
 from reflect_memory import Memory
 
 
@@ -78,11 +79,11 @@ def test_learning_forgets_its_place_in_sessions_that_were_deleted(tmp_path):
     put(tmp_path, "sessions/ours/kept.jsonl", 0)
     put(tmp_path, "sessions/theirs/borrowed.jsonl", 0)
     for session in ("kept", "borrowed", "deleted"):
-        backlog.mark(session, {"typed": 1})
+        backlog.mark(session, Unread(typed=1))
         ledger.advance(f"rules:{session}", 5)
     ledger.advance("another-program", 5)
     ledger.set("swept", "2000-01-01")
-    backlog.mark("new", {"typed": 1})
+    backlog.mark("new", Unread(typed=1))
     assert backlog.sessions().keys() == {"kept", "borrowed", "new"}
     assert ledger.cursors().keys() == {"rules:kept", "rules:borrowed", "another-program"}
     stores.close()

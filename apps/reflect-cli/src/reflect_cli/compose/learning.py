@@ -15,15 +15,17 @@ from ..adapters.memory.notebook import LocalNotebook
 from ..adapters.memory.recalling import LocalLearnings
 from ..adapters.memory.stores import Stores, translated_errors
 from ..adapters.sessions.store import SessionStore
+from ..core.conversation import Conversation
 from ..core.errors import ReflectError, UsageError
 from ..core.events import Notice
 from ..core.health import Check
 from ..core.learning.capture import Capture, NotLearning
+from ..core.learning.continuity import Continuity
 from ..core.learning.guards import LearnedGuards
 from ..core.learning.recall import Recall
 from ..core.permissions.rules import parse_rule
 from ..tools.memory import CoreMemory, Forget, MemorySearch, Remember
-from ..tools.todo import current_todos
+from ..tools.todo import open_todos
 from .app import App
 from .site import Site
 
@@ -49,14 +51,11 @@ async def wire(app: App) -> None:
         app.capture = Capture(
             notebook,
             _backlog(app.site, notebook.stores),
-            partial(study, app, notebook),
-            guards.load,
-            lambda: [
-                t["content"] for t in current_todos(conversation) if t["status"] != "completed"
-            ],
-            min(wait, _WAIT_IN_A_TERMINAL) if app.options.interactive else wait,
+            study=partial(study, app, notebook),
+            learned=guards.load,
+            wait_seconds=min(wait, _WAIT_IN_A_TERMINAL) if app.options.interactive else wait,
         )
-        app.participants.append(app.capture)
+        app.participants += [Continuity(notebook, partial(_open_work, conversation)), app.capture]
     elif notebook:
         app.participants.append(NotLearning())
     if settings.enabled:
@@ -73,11 +72,15 @@ def study(app: App, notebook: LocalNotebook) -> Study:
         notebook,
         _backlog(app.site, notebook.stores),
         app.policy.matcher,
-        lambda purpose: prompts.load(f"learning/{purpose}"),
-        settings.reflection,
-        settings.consolidation,
-        settings.skills,
+        prompt=lambda purpose: prompts.load(f"learning/{purpose}"),
+        reflection=settings.reflection,
+        consolidation=settings.consolidation,
+        skills=settings.skills,
     )
+
+
+def _open_work(conversation: Conversation) -> list[str]:
+    return [todo["content"] for todo in open_todos(conversation)]
 
 
 def _open(app: App) -> LocalNotebook | None:

@@ -57,14 +57,16 @@ class TodoWrite(Tool[Arguments], Participant):
         return Outcome(f"Saved: {self.intent(args).subject}.", data={"todos": todos})
 
     async def session_started(self, conversation: Conversation) -> None:
-        todos = current_todos(conversation)
-        if any(todo["status"] != "completed" for todo in todos):
-            conversation.emit(TodosChanged(todos))
+        if open_todos(conversation):
+            conversation.emit(TodosChanged(current_todos(conversation)))
 
     async def carry_over(self, conversation: Conversation) -> str:
-        todos = [todo for todo in current_todos(conversation) if todo["status"] != "completed"]
-        lines = [f"- [{todo['status']}] {todo['content']}" for todo in todos]
+        lines = [f"- [{todo['status']}] {todo['content']}" for todo in open_todos(conversation)]
         return "\n".join(["Open to-dos:", *lines]) if lines else ""
+
+
+def open_todos(conversation: Conversation) -> list[Json]:
+    return [todo for todo in current_todos(conversation) if todo["status"] != "completed"]
 
 
 def current_todos(conversation: Conversation) -> tuple[Json, ...]:

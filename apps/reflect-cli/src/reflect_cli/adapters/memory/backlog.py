@@ -5,12 +5,14 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from ...core.entries import Entry
 from ...core.errors import ReflectError, UsageError
-from ...core.messages import Json, Usage
+from ...core.learning.backlog import Unread
+from ...core.messages import Usage
 from ..sessions.log import read_entries
 from .stores import Stores, translated_errors
 
@@ -27,17 +29,17 @@ class LocalBacklog:
         self._retry_at = 0.0
 
     @translated_errors()
-    def sessions(self) -> dict[str, Json]:
+    def sessions(self) -> dict[str, Unread]:
         found = self._stores.open().ledger.items(_UNREAD)
-        return {name.removeprefix(_UNREAD): state for name, state in found.items()}
+        return {name.removeprefix(_UNREAD): Unread(**state) for name, state in found.items()}
 
-    def mark(self, session: str, state: Json | None) -> None:
+    def mark(self, session: str, unread: Unread | None) -> None:
         """This runs at every prompt, so after a failure it rests instead of waiting again."""
         if self._failure and time.monotonic() < self._retry_at:
             raise self._failure
         try:
             with translated_errors():
-                self._stores.open().ledger.set(_UNREAD + session, state)
+                self._stores.open().ledger.set(_UNREAD + session, unread and asdict(unread))
                 self._drop_deleted_sessions(session)
         except ReflectError as error:
             self._failure, self._retry_at = error, time.monotonic() + 60

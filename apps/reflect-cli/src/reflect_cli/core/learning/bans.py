@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..permissions.matching import Matcher
 from ..permissions.path_patterns import escape
-from .evidence import Deed
+from .evidence import PastCall
 
 # A project uses one of each row, so "we use pnpm" rules out the others.
 _RIVALS = (
@@ -27,16 +27,16 @@ _CHANGING = r"(?:edit|touch|modify|change|changing)(?:ing)? (?:the |any |(?:file
 _ENDS = r"(?=[,.;:!](?:\s|$)|$| (?:here|again|any ?more|please|directly|by hand|in this \w+)\b)"
 
 
-def evident_guards(text: str, deeds: Sequence[Deed], matcher: Matcher) -> Iterator[str]:
+def evident_guards(text: str, calls: Sequence[PastCall], matcher: Matcher) -> Iterator[str]:
     """The latest call's first. They still have to pass the checks on any inferred guard."""
     text = re.sub('[`"]', "", text.replace("\u2019", "'"))
     root = matcher.workspace.root
-    for deed in reversed(deeds):
-        for command in matcher.script(deed.command).commands if deed.command else ():
+    for call in reversed(calls):
+        for command in matcher.script(call.command).commands if call.command else ():
             words = [command.name or "", *(word.text for word in command.words[1:4])]
             if banned := _banned_start(text, words):
                 yield f"Bash({banned} *)"
-        for path in map(Path, () if deed.command else deed.result.files_changed):
+        for path in map(Path, () if call.command else call.result.files_changed):
             if path.is_relative_to(root) and (
                 pattern := _banned_place(text, path.relative_to(root))
             ):

@@ -6,20 +6,20 @@ import asyncio
 import logging
 import re
 import time
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
 from ..conversation import Conversation
 from ..errors import LimitError
 from ..events import Notice
-from ..messages import Json, ToolResult, TurnStatus, UserMessage
+from ..messages import ToolResult, TurnStatus, UserMessage
 from ..participant import Participant
 from ..tool import Refuse
-from .citations import without_markers
-from .evidence import CONSENT, TurnRecord, read_turns, recoveries
-from .notebook import Backlog, Draft, Notebook
-from .words import asked_to_remember, is_continuing, is_for_every_project
+from .backlog import Backlog, Unread, bulk_is_due
+from .evidence import CONSENT, last_turn, recoveries
+from .notebook import Draft, Notebook
+from .words import asked_to_remember, is_for_every_project
 
 if TYPE_CHECKING:
     from .study import Study
@@ -37,27 +37,20 @@ class Capture(Participant):
         backlog: Backlog,
         study: Callable[[], Study],
         learned: Callable[[], None],
-        open_work: Callable[[], Sequence[str]],
         wait_seconds: float,
     ) -> None:
         self._notebook, self._backlog = notebook, backlog
         self._study = study
         self._learned = learned
-        self._open_work = open_work
         self._wait_seconds = wait_seconds
         self._task: asyncio.Task[None] | None = None
-        self._again = False
-        self._corrected = False
-        self._turn_start = 0  # in the log
-        self._turns: list[TurnRecord] = []
+        self._again = False  # a turn has ended since studying last began
+        self._corrected = False  # in this session
         self._status: TurnStatus = "completed"
         self._cited: list[str] = []  # in the last turn, and not yet scored
 
     async def before_prompt(self, conversation: Conversation, prompt: UserMessage) -> Refuse | None:
         if not prompt.label:
-            self._turn_start = len(conversation.log.entries) - 1
-            while conversation.log.entries[self._turn_start].id != conversation.turn_id:
-                self._turn_start -= 1
             conversation.record(CONSENT, {"session": conversation.id})
         if prompt.origin != "typed":
             return None
@@ -85,15 +78,13 @@ class Capture(Participant):
 
     async def turn_ended(self, conversation: Conversation, status: TurnStatus) -> None:
         self._status = status
-        turns = read_turns(conversation.log.entries, conversation.id, self._turn_start)[-1:]
-        if not turns or not turns[0].learnable:
+        turn = last_turn(conversation.log.entries, conversation.id)
+        if not turn.learnable:
             return
-        self._turns += turns
         cited = conversation.history.notes("cited")
         self._cited = [t for n in cited if n["turn"] == conversation.turn_id for t in n["tags"]]
-        if any(recoveries(turns[0])):
+        if any(recoveries(turn)):
             self._mark(conversation.id, urgent=True, typed=0)
-        self._hand_off(conversation)
         if status in ("completed", "interrupted") and self._worth_studying():
             self._again = True
             if self._task is None or self._task.done():
@@ -116,7 +107,7 @@ class Capture(Participant):
     def _worth_studying(self) -> bool:
         """Spares most turns the import of all that studying needs."""
         waiting = self._backlog.sessions().values()
-        return any(state.get("urgent") for state in waiting) or sleep_is_due(list(waiting))
+        return any(unread.urgent for unread in waiting) or bulk_is_due(waiting)
 
     async def _work(self, conversation: Conversation) -> None:
         try:
@@ -132,14 +123,9 @@ class Capture(Participant):
             conversation.emit(Notice(text, "warning"))
 
     def _mark(self, session: str, *, urgent: bool, typed: int) -> None:
-        old = self._backlog.sessions().get(session, {})
-        state = {
-            "plain": old.get("plain", 0),
-            "since": old.get("since", time.time()),
-            "typed": old.get("typed", 0) + typed,
-            "urgent": urgent or old.get("urgent", False),
-        }
-        self._backlog.mark(session, state)
+        old = self._backlog.sessions().get(session, Unread(time.time()))
+        new = replace(old, typed=old.typed + typed, urgent=old.urgent or urgent, tries=0)
+        self._backlog.mark(session, new)
         self._corrected = self._corrected or (urgent and typed > 0)
 
     def _score(self, outcome: Literal["helped", "harmed"]) -> None:
@@ -147,26 +133,6 @@ class Capture(Participant):
         lessons = filter(None, map(self._notebook.get, self._cited))
         self._notebook.count(outcome, [lesson.id for lesson in lessons if not lesson.by_user])
         self._cited = []
-
-    def _hand_off(self, conversation: Conversation) -> None:
-        """After every turn rather than at the end, so that a kill leaves one too."""
-        said = [turn.said[0].message.text for turn in self._turns if turn.said]
-        deeds = [deed for turn in self._turns for deed in turn.deeds]
-        if not said or not (deeds or any(map(self._sets_a_task, said))):
-            return
-        goal = said[0][:300] + (f" Last request: {said[-1][:200]}" if said[1:] else "")
-        answer = conversation.gate.clean(without_markers(self._turns[-1].answer))
-        outcome = f"{self._status}. {answer[:400]}"
-        changed = dict.fromkeys(path for deed in deeds for path in deed.result.files_changed)
-        files = [conversation.workspace.display(Path(path)) for path in changed]
-        self._notebook.hand_off(conversation.id, goal, outcome, self._open_work(), files)
-
-    def _sets_a_task(self, text: str) -> bool:
-        """Talk alone can leave a plan to go on with, but an aside must not displace real work."""
-        if len(text.split()) < 4 or text.rstrip().endswith("?") or is_continuing(text):
-            return False
-        is_correction = self._notebook.looks_like_correction
-        return not (is_correction(text) or asked_to_remember(text, is_correction))
 
 
 class NotLearning(Participant):
@@ -184,9 +150,3 @@ def _objects(conversation: Conversation, prompt: UserMessage) -> bool:
     recent = conversation.history.messages[-8:]
     acted = any(isinstance(message, ToolResult) for message in recent)
     return acted and len(prompt.text.split()) > 2 and bool(re.match(_OBJECTION, prompt.text))
-
-
-def sleep_is_due(waiting: Sequence[Json]) -> bool:
-    """Messages that looked like no correction are read in bulk, which costs far fewer calls."""
-    oldest = min((state.get("since", 0) for state in waiting), default=time.time())
-    return bool(sum(s.get("typed", 0) for s in waiting) >= 10 or time.time() - oldest > 86_400)

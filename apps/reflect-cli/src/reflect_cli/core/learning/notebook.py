@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from typing import Literal, NamedTuple, Protocol
 
-from ..entries import Entry
-from ..messages import Json, Usage
 from .ports import Candidate
 
 Use = Literal["enforced", "corrected_again", "helped", "harmed"]
@@ -90,24 +87,3 @@ class Notebook(Protocol):
 
     def recheck(self, tag: str, text: str) -> None:
         """A stale note holds, in these words, for its cited lines as they now are."""
-
-
-class Backlog(Protocol):
-    """What is still to be learned from session logs, and what learning has cost."""
-
-    def sessions(self) -> dict[str, Json]:
-        """The state that `mark` stored, for each session with something unread."""
-
-    def mark(self, session: str, state: Json | None) -> None: ...
-
-    def entries(self, session: str) -> Sequence[Entry]:
-        """Empty if the log is gone."""
-
-    def cursor(self, name: str) -> int: ...
-
-    def advancing(self, name: str, start: int, end: int) -> AbstractContextManager[bool]:
-        """Moves a cursor in one transaction with the writes inside. False if another got there."""
-
-    def may_spend(self) -> bool: ...
-
-    def spent(self, purpose: str, usage: Usage) -> None: ...

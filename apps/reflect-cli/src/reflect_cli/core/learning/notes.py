@@ -48,8 +48,8 @@ def recoveries_question(turns: Sequence[TurnRecord]) -> str:
 def successes_question(turns: Sequence[TurnRecord]) -> str:
     cases = []
     for turn in [turn for turn in turns if turn.said and is_verified_success(turn)][-3:]:
-        worked = (d for d in turn.deeds if d.result.status == "ok")
-        steps = [f"{d.call.name} {d.subject[:200]!r}" for d in worked if not d.result.files_read]
+        worked = (c for c in turn.calls if c.result.status == "ok")
+        steps = [f"{c.tool} {c.subject[:200]!r}" for c in worked if not c.result.files_read]
         task = f"Task that succeeded: {turn.said[0].message.text[:400]!r}"
         cases.append("\n".join([task, *steps[-25:]]))
     return "\n\n".join(cases)

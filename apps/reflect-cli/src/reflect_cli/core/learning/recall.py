@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import asyncio
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from ..conversation import Conversation
+from ..errors import ReflectError
 from ..events import Notice
 from ..messages import Reply, UserMessage
 from ..participant import Participant
@@ -30,6 +32,7 @@ class Recall(Participant):
         self._notebook = notebook
         self._held: dict[str, Candidate] = {}  # in a refusal that the model has yet to read
         self._last_prompt = ""
+        self._failure: ReflectError | None = None
 
     async def prefix_sections(self, conversation: Conversation) -> Sequence[str]:
         if self._notebook is None:
@@ -45,15 +48,15 @@ class Recall(Participant):
 
     async def before_prompt(self, conversation: Conversation, prompt: UserMessage) -> Refuse | None:
         self._last_prompt = prompt.text
-        offered = await self._offers(Query(prompt.text))
-        offered[:0] = self._news(conversation)
-        if (
-            self._notebook
-            and len(conversation.history.turns) == 1
-            and not conversation.model.simple
-        ):
-            wanted = is_continuing(prompt.text)
-            offered += filter(None, [self._notebook.last_hand_off(unfinished_only=not wanted)])
+        offered: list[Candidate] = []
+        with self._optional():
+            offered += self._news(conversation)
+        offered += await self._offers(Query(prompt.text))
+        first = len(conversation.history.turns) == 1
+        if self._notebook and first and not conversation.model.simple:
+            with self._optional():
+                last = self._notebook.last_hand_off(unfinished_only=not is_continuing(prompt.text))
+                offered += [last] if last else []
         self._tell(conversation, offered, _budget(conversation))
         return None
 
@@ -61,13 +64,17 @@ class Recall(Participant):
         """The new prefix holds the standing memories, so they are not told as well."""
         standing = _marks(self._standing(conversation))
         conversation.record("standing", {"tags": standing})
-        offered = await self._offers(Query(self._last_prompt)) if self._last_prompt else []
-        self._tell(conversation, offered, _budget(conversation) // 2)
+        if self._last_prompt:
+            offered = await self._offers(Query(self._last_prompt))
+            self._tell(conversation, offered, _budget(conversation) // 2)
 
     async def before_step(self, conversation: Conversation) -> None:
         held, self._held = list(self._held.values()), {}
         late = [candidate for source in self._sources for candidate in source.late()]
         self._tell(conversation, [*held, *late], _budget(conversation))
+        failure, self._failure = self._failure, None
+        if failure:
+            raise failure
 
     async def check_tool(self, conversation: Conversation, action: Action) -> Refuse | None:
         intent, workspace = action.intent, conversation.workspace
@@ -94,16 +101,19 @@ class Recall(Participant):
     async def after_calls(self, conversation: Conversation) -> None:
         messages = reversed(conversation.history.messages)
         if reply := next((m for m in messages if isinstance(m, Reply)), None):
-            await self.before_stop(conversation, reply)
+            self._count_citations(conversation, reply)
 
     async def before_stop(self, conversation: Conversation, reply: Reply) -> str | None:
+        self._count_citations(conversation, reply)
+        return None
+
+    def _count_citations(self, conversation: Conversation, reply: Reply) -> None:
         if tags := cited_tags(reply.text):
             visible = _visible(conversation)
             if tags := [tag for tag in tags if tag in visible]:
                 conversation.record("cited", {"turn": conversation.turn_id, "tags": tags})
                 for source in self._sources:
                     source.cited(tags)
-        return None
 
     def _standing(self, conversation: Conversation) -> Sequence[Candidate]:
         return self._notebook.standing(_budget(conversation) - 100) if self._notebook else ()
@@ -120,8 +130,21 @@ class Recall(Participant):
             conversation.tell(text, "withdrawn", data={"tags": gone})
         return list(standing)
 
+    @contextmanager
+    def _optional(self) -> Iterator[None]:
+        """One source that fails must not silence the others, so `before_step` raises its error."""
+        try:
+            yield
+        except ReflectError as error:
+            self._failure = error
+
     async def _offers(self, query: Query) -> list[Candidate]:
-        offers = await asyncio.gather(*(source.offer(query) for source in self._sources))
+        async def ask(source: Learnings) -> Sequence[Candidate]:
+            with self._optional():
+                return await source.offer(query)
+            return ()
+
+        offers = await asyncio.gather(*map(ask, self._sources))
         # The sources take turns, so that one with much to say does not crowd out the other.
         ranked = [(rank, c) for offer in offers for rank, c in enumerate(offer)]
         return [candidate for _, candidate in sorted(ranked, key=lambda pair: pair[0])]
@@ -135,7 +158,8 @@ class Recall(Participant):
         visible, chosen = _visible(conversation), dict[str, Candidate]()
         said = [c.text for c in offered if c.tag in visible]
         if any(c.advice for c in offered):
-            said += [c.text for c in self._standing(conversation)]
+            with self._optional():
+                said += [c.text for c in self._standing(conversation)]
         budget -= 90  # the headings
         for candidate in sorted(offered, key=lambda c: c.advice):
             if candidate.tag in chosen or visible.get(candidate.tag) == _mark(candidate):

@@ -10,7 +10,7 @@ from ..frozen import frozen
 from ..permissions.matching import Matcher
 from ..permissions.rules import parse_rule
 from .bans import evident_guards
-from .evidence import Deed, Said
+from .evidence import PastCall, Said
 from .notebook import Draft, Guard, Lesson, Notebook
 from .words import find_quote, is_for_every_project, lasting_part, related, rests_on, turns_around
 
@@ -41,13 +41,13 @@ class Reflection:
     def __init__(
         self,
         said: Sequence[Said],
-        deeds: Sequence[Deed],
+        calls: Sequence[PastCall],
         notebook: Notebook,
         matcher: Matcher,
         stored: Set[int] = frozenset(),
     ) -> None:
         """`stored` has the places of the messages that were saved as typed already."""
-        self._said, self._deeds, self._stored = said, deeds, stored
+        self._said, self._calls, self._stored = said, calls, stored
         self._notebook, self._matcher = notebook, matcher
         found = (notebook.search(item.message.text[:_MESSAGE_CHARACTERS], 4) for item in said)
         self._known = {lesson.id: lesson for some in found for lesson in some if lesson.by_user}
@@ -58,13 +58,11 @@ class Reflection:
         lines = ["Known rules:", *(known or ["(none)"]), "", "Conversation:"]
         shown: set[int] = set()
         for item in self._said:
-            for deed in self._before(item)[-_CALLS_SHOWN:]:
-                if deed.index not in shown:
-                    shown.add(deed.index)
-                    refused = " (refused)" if deed.result.status == "denied" else ""
-                    lines.append(
-                        f"call {deed.index}: {deed.call.name} {deed.subject[:200]!r}{refused}"
-                    )
+            for call in self._before(item)[-_CALLS_SHOWN:]:
+                if call.place not in shown:
+                    shown.add(call.place)
+                    refused = " (refused)" if call.result.status == "denied" else ""
+                    lines.append(f"call {call.place}: {call.tool} {call.subject[:200]!r}{refused}")
             if item.after_reply:
                 lines.append(f"agent: {item.after_reply[-300:]!r}")
             lines.append(f"USER: {item.message.text[:_MESSAGE_CHARACTERS]}")
@@ -78,12 +76,12 @@ class Reflection:
         """For when no model gives a usable answer: what plainly is a lasting rule, as typed."""
         proposals = []
         for item in self._said:
-            text, stored = item.message.text, item.index in self._stored
+            text, stored = item.message.text, item.place in self._stored
             part = lasting_part(text) if self._notebook.looks_like_correction(text) else None
             if rule := text if stored else part:
                 recent = self._before(item)[-_CALLS_SHOWN:]
                 guard = next(evident_guards(rule, recent, self._matcher), "")
-                calls = tuple(deed.index for deed in recent)
+                calls = tuple(call.place for call in recent)
                 proposals.append(Proposal(rule.split(". ")[0], text=rule, guard=guard, calls=calls))
         return proposals
 
@@ -95,13 +93,13 @@ class Reflection:
         old = self._known.get(proposal.id.strip("[] ")) if proposal.action != "add" else None
         if old and not (related(old.text, typed) and self._notebook.get(old.id)):
             old = None
-        if item.index in self._stored and (old is None or old.text in typed):
+        if item.place in self._stored and (old is None or old.text in typed):
             return self._guard_stored(proposal, item)
         if proposal.action == "remove":
             if old:
                 self._notebook.retire(old.id, f"The user said: {proposal.quote}")
             return old and f"Dropped the rule: {old.text} (undo: reflect memory restore {old.id})"
-        context = [deed.subject for deed in self._before(item)[-_CALLS_SHOWN:]]
+        context = [call.subject for call in self._before(item)[-_CALLS_SHOWN:]]
         text, was = proposal.text.strip(), old.text if old else ""
         if old and proposal.action == "repeat":
             text = old.text
@@ -127,10 +125,10 @@ class Reflection:
             return announce(self._notebook.add_guard(saved[0].id, guard))
         return None
 
-    def _before(self, item: Said) -> list[Deed]:
+    def _before(self, item: Said) -> list[PastCall]:
         """The calls that a message may be about. Mere reads are seldom the mistake."""
-        earlier = (deed for deed in self._deeds if deed.index < item.index and deed.subject)
-        return [deed for deed in earlier if deed.call.name not in ("Grep", "Glob")]
+        earlier = (call for call in self._calls if call.place < item.place and call.subject)
+        return [call for call in earlier if call.tool not in ("Grep", "Glob")]
 
     def _guard(self, proposal: Proposal, item: Said) -> Guard | None:
         """An inferred guard must match a call that was corrected, and none that was accepted."""
@@ -139,26 +137,28 @@ class Reflection:
         except UsageError:
             return None
         matching = [
-            deed
-            for deed in self._deeds
-            if self._matcher.matches_call(rule, deed.call.name, deed.call.arguments or {})
+            call
+            for call in self._calls
+            if self._matcher.matches_call(rule, call.tool, call.arguments)
         ]
-        earlier = [deed for deed in matching if deed.index < item.index]
+        earlier = [call for call in matching if call.place < item.place]
         declined = item.message.data.get("call_id") if item.message.label == "declined" else None
-        corrected = [d for d in earlier if d.index in proposal.calls or d.call.id == declined]
+        corrected = [
+            c for c in earlier if c.place in proposal.calls or c.result.call_id == declined
+        ]
         if rule.pattern is None or not corrected:
             return None
-        mistakes = {_gist(deed) for deed in corrected}
-        for deed in matching:
-            ran = deed.result.status in ("ok", "error")
-            if ran and _gist(deed) not in mistakes:
+        mistakes = {_gist(call) for call in corrected}
+        for call in matching:
+            ran = call.result.status in ("ok", "error")
+            if ran and _gist(call) not in mistakes:
                 return None
         return Guard(str(rule), confirmed=False)
 
 
-def _gist(deed: Deed) -> tuple[str, ...]:
+def _gist(call: PastCall) -> tuple[str, ...]:
     """`npm install a` is the same mistake as `npm install b`; `git status` is not `git push`."""
-    return tuple(deed.command.split()[:2]) if deed.command else (deed.subject,)
+    return tuple(call.command.split()[:2]) if call.command else (call.subject,)
 
 
 def announce(lesson: Lesson, replaced: Lesson | None = None) -> str:

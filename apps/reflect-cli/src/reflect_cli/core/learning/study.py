@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import TypeVar
 
 from ..conversation import Conversation
@@ -12,13 +13,12 @@ from ..entries import Entry
 from ..errors import LimitError
 from ..events import Notice
 from ..frozen import frozen
-from ..messages import Json
 from ..permissions.matching import Matcher
 from ..schema import json_schema, parse
 from . import notes
-from .capture import sleep_is_due
+from .backlog import Backlog, Unread, bulk_is_due
 from .evidence import Said, TurnRecord, read_turns
-from .notebook import Backlog, Notebook
+from .notebook import Notebook
 from .reflection import Proposals, Reflection
 from .words import asked_to_remember, lasting_part
 
@@ -40,34 +40,30 @@ class Study:
     skills: bool = True
 
     @property
-    def _able(self) -> bool:
+    def _model_can_judge(self) -> bool:
         """A model without tool training takes the task itself for a rule, so it is not asked."""
         chat = self.conversation.chat
         return not chat.describe(chat.cheap_model(self.conversation.model.id)).simple
 
     async def catch_up(self, *, everything: bool = False) -> None:
-        """Corrections at once; all other messages once enough of them have gathered."""
+        """Corrections at once; all other messages in bulk, once enough of them have gathered."""
         waiting = self.backlog.sessions()
-        asleep = everything or sleep_is_due(list(waiting.values()))
-        urgent_first = sorted(waiting.items(), key=lambda item: not item[1].get("urgent"))
-        chosen = urgent_first[:_SESSIONS_AT_ONCE]
-        if asleep and self.consolidation and self._able and self.backlog.may_spend():
-            await self._read_together([name for name, state in chosen if not state.get("urgent")])
-        for session, state in chosen:
-            if asleep or (state.get("urgent") and self.reflection):
-                await self._session(session, state, asleep)
-        if asleep and (everything or self.consolidation) and self._able:
-            review = self.notebook.review()
-            question = notes.review_question(review)
-            if rulings := await self._ask("consolidation", question, notes.Rulings):
-                self._announce(notes.apply_rulings(rulings, review, self.notebook))
+        in_bulk = everything or bulk_is_due(waiting.values())
+        chosen = sorted(waiting, key=lambda name: not waiting[name].urgent)[:_SESSIONS_AT_ONCE]
+        if in_bulk and self.consolidation and self._model_can_judge and self.backlog.may_spend():
+            await self._read_together([name for name in chosen if not waiting[name].urgent])
+        for session in chosen:
+            if in_bulk or (waiting[session].urgent and self.reflection):
+                await self._session(session, waiting[session], in_bulk)
+        if in_bulk and (everything or self.consolidation) and self._model_can_judge:
+            await self._tidy()
 
     async def last_turn(self, session: str) -> None:
         """`reflect learn` without text: the user says that there is a lesson in this turn."""
         turns = read_turns(self.backlog.entries(session), session)
         if said := next((turn.said for turn in reversed(turns) if turn.said), None):
-            deeds = [deed for turn in turns for deed in turn.deeds]
-            reflection = Reflection(said[-_BATCH:], deeds, self.notebook, self.matcher)
+            calls = [call for turn in turns for call in turn.calls]
+            reflection = Reflection(said[-_BATCH:], calls, self.notebook, self.matcher)
             answer = await self._ask("reflection", reflection.question(), Proposals)
             self._announce(reflection.apply(answer.rules if answer else reflection.plain_rules()))
         question = notes.recoveries_question(turns[-1:])
@@ -80,29 +76,27 @@ class Study:
         The cursor stays, so a model still reads them later and can add a guard.
         """
         session, entries = self.conversation.id, self.conversation.log.entries
-        state = self.backlog.sessions().get(session, {})
-        if not (self.reflection and state.get("urgent")):
+        unread = self.backlog.sessions().get(session, Unread())
+        if not (self.reflection and unread.urgent):
             return
         turns = read_turns(entries, session)
-        said = self._unread(turns, self.backlog.cursor(f"rules:{session}"))
-        deeds = [deed for turn in turns for deed in turn.deeds]
-        reflection = Reflection(said, deeds, self.notebook, self.matcher, self._stored(said, state))
+        said = _typed_from(turns, self.backlog.cursor(f"rules:{session}"))
+        calls = [call for turn in turns for call in turn.calls]
+        reflection = Reflection(
+            said, calls, self.notebook, self.matcher, self._stored(said, unread)
+        )
         self._announce(reflection.apply(reflection.plain_rules()))
-        self.backlog.mark(session, state | {"plain": len(entries)})
+        self.backlog.mark(session, replace(unread, plain=len(entries)))
 
-    def _unread(self, turns: list[TurnRecord], start: int) -> list[Said]:
-        return [s for turn in turns if turn.learnable for s in turn.said if s.index >= start]
-
-    def _stored(self, said: list[Said], state: Json) -> set[int]:
+    def _stored(self, said: list[Said], unread: Unread) -> set[int]:
         """The places of the messages that were saved as typed already."""
         is_correction = self.notebook.looks_like_correction
-        return {
-            item.index
-            for item in said
-            for text in [item.message.text]
-            if asked_to_remember(text, is_correction)
-            or (item.index < state.get("plain", 0) and is_correction(text) and lasting_part(text))
-        }
+
+        def is_stored(place: int, text: str) -> bool:
+            plain_rule = place < unread.plain and is_correction(text) and lasting_part(text)
+            return bool(plain_rule or asked_to_remember(text, is_correction))
+
+        return {item.place for item in said if is_stored(item.place, item.message.text)}
 
     def _entries(self, session: str) -> Sequence[Entry]:
         own = session == self.conversation.id
@@ -113,7 +107,7 @@ class Study:
         singles: dict[str, tuple[Said, int]] = {}
         for session in sessions:
             entries, name = self._entries(session), f"rules:{session}"
-            said = self._unread(read_turns(entries, session), 0)
+            said = _typed_from(read_turns(entries, session), 0)
             if len(said) == 1 and self.backlog.cursor(name) == 0:
                 singles[name] = (said[0], len(entries))
         if len(singles) < 2:
@@ -130,44 +124,44 @@ class Study:
             lines = reflection.apply(answer.rules) if answer else []
         self._announce(lines)
 
-    async def _session(self, session: str, state: Json, asleep: bool) -> None:
+    async def _session(self, session: str, unread: Unread, in_bulk: bool) -> None:
+        if not self.backlog.may_spend() and not unread.urgent:
+            return
         entries = self._entries(session)
         turns = read_turns(entries, session)
-        if not self.backlog.may_spend() and not state.get("urgent"):
-            return
         # Counted first, since a process that is killed or stops waiting counts nothing afterwards.
-        state = state | {"tries": state.get("tries", 0) + 1}
-        self.backlog.mark(session, state)
-        give_up = state["tries"] > _TRIES or not self.backlog.may_spend()
-        able = self._able
-        wanted = (state.get("urgent") and self.reflection) or (self.consolidation and able)
+        unread = replace(unread, tries=unread.tries + 1)
+        self.backlog.mark(session, unread)
+        give_up = unread.tries > _TRIES or not self.backlog.may_spend()
+        able = self._model_can_judge
+        wanted = (unread.urgent and self.reflection) or (self.consolidation and able)
         if wanted:
-            await self._rules(session, state, turns, len(entries), give_up)
+            await self._rules(session, unread, turns, len(entries), give_up)
         if able and not give_up:
             if wanted:
                 await self._notes(session, "lesson", turns, len(entries), notes.recoveries_question)
-            if asleep and self.skills:
+            if in_bulk and self.skills:
                 await self._notes(session, "skill", turns, len(entries), notes.successes_question)
-        if self.backlog.sessions().get(session) == state:  # else a new turn has come meanwhile
-            later = not asleep and self.skills and notes.successes_question(turns)
-            self.backlog.mark(session, {"since": state.get("since", 0)} if later else None)
+        if self.backlog.sessions().get(session) == unread:  # else a new turn has come meanwhile
+            later = not in_bulk and self.skills and notes.successes_question(turns)
+            self.backlog.mark(session, Unread(unread.since) if later else None)
 
     async def _rules(
-        self, session: str, state: Json, turns: list[TurnRecord], end: int, give_up: bool
+        self, session: str, unread: Unread, turns: list[TurnRecord], end: int, give_up: bool
     ) -> None:
         name = f"rules:{session}"
         start = self.backlog.cursor(name)
-        deeds = [deed for turn in turns for deed in turn.deeds]
-        said = self._unread(turns, start)
+        calls = [call for turn in turns for call in turn.calls]
+        said = _typed_from(turns, start)
         # All that is left to find for a stored message is a guard.
-        stored = self._stored(said, state)
-        said = [s for s in said if s.index not in stored or (deeds and deeds[0].index < s.index)]
+        stored = self._stored(said, unread)
+        said = [s for s in said if s.place not in stored or (calls and calls[0].place < s.place)]
         while said:
             batch, said = said[:_BATCH], said[_BATCH:]
-            reflection = Reflection(batch, deeds, self.notebook, self.matcher, stored)
+            reflection = Reflection(batch, calls, self.notebook, self.matcher, stored)
             question = "" if give_up else reflection.question()
             answer = await self._ask("reflection", question, Proposals)
-            stop = said[0].index if said else end
+            stop = said[0].place if said else end
             lines: list[str] = []
             with self.backlog.advancing(name, start, stop) as ours:
                 if ours:
@@ -185,15 +179,22 @@ class Study:
     ) -> None:
         name = f"{kind}s:{session}"
         start = self.backlog.cursor(name)
-        unread = [turn for turn in turns if turn.learnable and turn.start >= start]
-        if findings := await self._ask(kind, question(unread), notes.Findings):
+        new = [turn for turn in turns if turn.learnable and turn.start >= start]
+        if findings := await self._ask(kind, question(new), notes.Findings):
             with self.backlog.advancing(name, start, end) as ours:
                 lines = notes.keep_findings(findings, kind, self.notebook) if ours else []
             self._announce(lines)
 
+    async def _tidy(self) -> None:
+        review = self.notebook.review()
+        if rulings := await self._ask(
+            "consolidation", notes.review_question(review), notes.Rulings
+        ):
+            self._announce(notes.apply_rulings(rulings, review, self.notebook))
+
     async def _ask(self, purpose: str, question: str, shape: type[T]) -> T | None:
         """None when there is nothing to ask, or the answer is not of that shape."""
-        if not question or not self._able:
+        if not question or not self._model_can_judge:
             return None
         if not self.backlog.may_spend():
             raise LimitError("Learning has reached its daily cap (memory.daily_usd, daily_calls).")
@@ -218,3 +219,7 @@ class Study:
     def _announce(self, lines: Sequence[str]) -> None:
         for line in lines:
             self.conversation.emit(Notice(line, topic="learned"))
+
+
+def _typed_from(turns: list[TurnRecord], start: int) -> list[Said]:
+    return [said for turn in turns if turn.learnable for said in turn.said if said.place >= start]
