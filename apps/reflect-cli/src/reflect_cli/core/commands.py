@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .operations import Attachment, Prompt
 
-_LINE = re.compile(r"/([\w][\w.:-]*)(?:\s+(.*))?", re.S)
+COMMAND_LINE = re.compile(r"/([\w][\w.:-]*)(?:\s+(.*))?", re.S)
 
 
 class Command(NamedTuple):
@@ -46,15 +46,19 @@ class Commands:
     def get(self, name: str) -> Command | None:
         return self._known.get(name.lower()) or self._aliases.get(name.lower())
 
+    async def find(self, name: str) -> Command | None:
+        """As `get`, but waits for whatever may still add a command of this name."""
+        if not self.get(name):
+            for wait in self.pending:
+                await wait(name)
+        return self.get(name)
+
     async def expand(self, line: str) -> Prompt | None:
         """The prompt for a typed `/name arguments`. None when that names no command."""
-        if not (found := _LINE.fullmatch(line.strip())):
-            return None
-        if not self.get(found[1]):
-            for wait in self.pending:
-                await wait(found[1])
-        command = self.get(found[1])
-        return await command.expand(found[2] or "") if command else None
+        found = COMMAND_LINE.fullmatch(line.strip())
+        if found and (command := await self.find(found[1])):
+            return await command.expand(found[2] or "")
+        return None
 
 
 def command_prompt(name: str, arguments: str, body: str) -> Prompt:

@@ -73,6 +73,14 @@ class ToolFinished:
 
 
 @frozen
+class SubagentCalled:
+    """A subagent has finished one of its own calls."""
+
+    task: str  # the subagent's description
+    finished: ToolFinished
+
+
+@frozen
 class Approval:
     call: ToolCall
     subject: str
@@ -141,6 +149,7 @@ Event = (
     | ToolStarted
     | ToolProgress
     | ToolFinished
+    | SubagentCalled
     | ApprovalAsked
     | QuestionAsked
     | Notice

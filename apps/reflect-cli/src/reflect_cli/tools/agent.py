@@ -10,7 +10,7 @@ from typing import Annotated
 
 from ..core.conversation import Conversation
 from ..core.errors import ToolError
-from ..core.events import Notice, Replied, ToolFinished, ToolStarted, TurnEnded
+from ..core.events import Notice, Replied, SubagentCalled, ToolFinished, ToolStarted, TurnEnded
 from ..core.frozen import frozen
 from ..core.messages import Json
 from ..core.operations import Prompt
@@ -56,6 +56,7 @@ class Agent(Tool[Arguments]):
                     case ToolStarted(call, subject):
                         context.progress(f"{call.name} {subject[:200]}\n")
                     case ToolFinished(result=result):
+                        parent.emit(SubagentCalled(args.description, event))
                         changed.update(dict.fromkeys(map(Path, result.files_changed)))
                         context.partial = Outcome(
                             _changes(parent, changed), files_changed=(*changed,)
