@@ -128,11 +128,12 @@ def test_a_newer_or_damaged_store_is_refused_and_left_alone(root, text, fix):
         Rig(root)
 
 
-def test_a_malformed_rule_in_the_config_names_the_file(root, isolated):
-    path = put(isolated, ".reflect/config.toml", '[permissions]\ndeny = "Bash(rm *"\n')
+def test_a_malformed_rule_in_the_config_names_its_line(root, isolated):
+    text = '[permissions]\ndeny = [\n  "Bash(rm *)",\n  "Bash(rm *",\n]'
+    path = put(isolated, ".reflect/config.toml", text)
     with pytest.raises(UsageError, match="closing bracket") as raised:
         Rig(root)
-    assert str(path.resolve()) in str(raised.value)
+    assert f"{path.resolve()}, line 4," in str(raised.value)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from typing import Any
 from ...core.errors import UsageError
 from ...core.messages import Json
 from ...core.schema import Location, SchemaError, parse
-from ..textfile import read_text
+from ..textfile import peek, read_text
 from .settings import VERSION, Settings
 
 _MAX_BYTES = 1_000_000
@@ -47,8 +47,13 @@ def read_config(path: Path) -> Json:
     return table
 
 
-def line_of(text: str, at: Location) -> int:
-    """Follows a key's path down the file, since tomllib keeps no positions."""
+def place_of(path: Path, at: Location, value: str = "") -> str:
+    """`PATH, line N`, for a fault that is found after the file was read."""
+    return f"{path}, line {line_of(peek(path), at, value)}"
+
+
+def line_of(text: str, at: Location, value: str = "") -> int:
+    """Follows a key's path down the file, then to `value`, since tomllib keeps no positions."""
     position = 0
     for key in at:
         name = re.escape(str(key)).replace("_", "[_-]")
@@ -57,6 +62,8 @@ def line_of(text: str, at: Location) -> int:
         )
         if isinstance(key, str) and (found := pattern.search(text, position)):
             position = found.end(1)
+    if value and (found := re.compile(f"[\"']{re.escape(value)}[\"']").search(text, position)):
+        position = found.start()
     return text.count("\n", 0, position) + 1
 
 

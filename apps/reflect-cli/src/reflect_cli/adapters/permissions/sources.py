@@ -10,6 +10,7 @@ from ...core.messages import Json
 from ...core.permissions.book import Listed, listed
 from ...core.permissions.rules import KINDS, PATH_TOOLS, Kind
 from ..config.claude import ClaudeFile
+from ..config.file import place_of
 
 _MAX_NAMED = 8
 
@@ -21,7 +22,12 @@ def from_flags(kind: Kind, texts: Iterable[str]) -> list[Listed]:
 def from_config(path: Path, table: Json) -> Iterator[Listed]:
     """`table` has "allow", "ask" and "deny". A malformed rule is a `UsageError`."""
     for kind in KINDS:
-        yield from (listed(kind, text, str(path)) for text in table.get(kind, ()))
+        for text in table.get(kind, ()):
+            try:
+                yield listed(kind, text, str(path))
+            except UsageError as error:
+                place = place_of(path, ("permissions", kind), text)
+                raise UsageError(str(error).replace(str(path), f"{place},", 1)) from None
 
 
 def from_claude(file: ClaudeFile, warnings: list[str]) -> list[Listed]:
