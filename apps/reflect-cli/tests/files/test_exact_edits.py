@@ -162,4 +162,4 @@ write_file(pathlib.Path({str(path)!r}), b"new" * 1000)
     done = subprocess.run([sys.executable, "-B", "-c", program], capture_output=True, cwd=tmp_path)
     assert done.returncode == (-signal.SIGXFSZ if killed else 1)
     assert path.read_bytes() == b"old content"
-    assert killed or list(path.parent.iterdir()) == [path]
+    assert (killed and sys.platform != "linux") or list(path.parent.iterdir()) == [path]

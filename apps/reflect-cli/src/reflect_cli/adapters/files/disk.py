@@ -64,11 +64,24 @@ def _beside(path: Path, ending: str) -> Path:
 
 
 def _create(path: Path, data: bytes, mode: int) -> None:
+    """A new file. On Linux it gets its name only once it is whole, so a kill leaves no litter."""
+    if sys.platform == "linux":
+        with suppress(OSError):  # not every file system can, and a real fault shows again below
+            unnamed = os.open(path.parent, os.O_WRONLY | os.O_TMPFILE, mode)
+            with os.fdopen(unnamed, "wb") as file:
+                _write_through(file, data)
+                # Any `src_dir_fd` makes Python call linkat, which alone follows this link.
+                os.link(f"/proc/self/fd/{unnamed}", path, src_dir_fd=unnamed)
+            return
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY, mode)
     with os.fdopen(descriptor, "wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(descriptor)
+        _write_through(file, data)
+
+
+def _write_through(file: BinaryIO, data: bytes) -> None:
+    file.write(data)
+    file.flush()
+    os.fsync(file.fileno())
 
 
 def replace_file(path: Path, data: bytes, old: os.stat_result | None, mode: int | None) -> None:
