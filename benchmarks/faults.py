@@ -49,12 +49,14 @@ class Agent:
 
     def work(self, faults):
         turns = 0
-        while faults:
-            with suppress(IndexError):
+        while True:
+            try:
                 fault = faults.popleft()
-                if not self.turn(fault):
-                    faults.append(fault)  # the run was over before its moment came
-                turns += 1
+            except IndexError:
+                break
+            if not self.turn(fault):
+                faults.append(fault)  # the run was over before its moment came
+            turns += 1
             if turns == TURNS_A_SESSION and faults:
                 self.turn("none")
                 self.session, self.said, turns = None, [], 0
