@@ -352,3 +352,9 @@ def test_the_bar_redraws_on_a_terminal_and_is_brief_in_a_log(terminal, lines, re
     text = stream.getvalue()
     assert (text.count("\n"), text.count("\r")) == (lines, redraws)
     assert text.endswith("[####################] 100% of 3.0 GB\nConverting\n")
+
+
+async def test_two_files_with_the_same_content_are_both_converted(state, hub):
+    hub.repositories[FALLBACK]["generation_config.json"] = CHECKPOINT["config.json"]
+    model, _ = await start(state, "smollm2-1.7b")
+    assert (model.model, len(installed(state))) == ("smollm2-1.7b", 1)

@@ -20,9 +20,8 @@ from reflect_relay import (
     ConfigError,
     Engine,
     Gateway,
-    Message,
     RelayError,
-    Request,
+    ServerError,
     SystemSecrets,
 )
 
@@ -175,6 +174,24 @@ async def test_a_public_model_list_does_not_pass_a_wrong_key(serve):
         assert not (await engine.check_key("groq", "wrong")).ok
 
 
+async def test_an_outage_is_no_verdict_on_a_key(serve):
+    async with Engine(base_urls={"groq": serve([Reply(status=503)]).url}) as engine:
+        with pytest.raises(ServerError):
+            await engine.check_key("groq", KEY)
+
+
+@pytest.mark.parametrize("given", [f'"{KEY}"', f"'{KEY}'\r\n", f"\ufeff {KEY}"])
+async def test_quotes_and_a_bom_are_not_part_of_a_key(serve, given):
+    server = serve(["ok"], api_key=KEY)
+    async with engine_for(server, gateway={"api_key_env": "K"}, env={"K": given}) as engine:
+        assert (await engine.generate(ask())).text == "ok"
+        assert KEY in engine.secret_values()
+
+
+def test_a_key_in_a_gateways_address_is_not_in_its_repr():
+    assert KEY not in repr(Gateway("w", f"http://user:{KEY}@127.0.0.1/v1?key={KEY}"))
+
+
 async def test_anthropics_token_variable_is_sent_as_a_bearer(serve):
     server = serve(["ok"])
     async with Engine(
@@ -192,11 +209,12 @@ async def test_a_proxy_in_the_environment_is_used(serve, monkeypatch):
     assert proxy.requests[0].path == f"{origin.url}/chat/completions"
 
 
-async def test_a_local_server_is_never_reached_through_a_proxy(serve, monkeypatch):
-    proxy, ollama = serve(), serve(["stayed here"])
+@pytest.mark.parametrize("model", ["ollama/scripted", "w/scripted"])
+async def test_a_local_server_is_never_reached_through_a_proxy(serve, monkeypatch, model):
+    proxy, built_in, gateway = serve(), serve(["stayed here"]), serve(["stayed here"])
     monkeypatch.setenv("HTTP_PROXY", proxy.origin)
-    async with Engine(env={"OLLAMA_HOST": ollama.origin}) as engine:
-        response = await engine.generate(Request("ollama/scripted", [Message.user("hi")]))
+    async with engine_for(gateway, "ollama", env={"OLLAMA_HOST": built_in.origin}) as engine:
+        response = await engine.generate(ask(model))
     assert (response.text, proxy.connections) == ("stayed here", 0)
 
 

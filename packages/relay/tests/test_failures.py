@@ -167,11 +167,32 @@ async def test_a_model_that_is_not_found_gets_a_suggestion():
 
 
 @pytest.mark.parametrize(
-    ("words", "read", "cut"), [(9000, 4096, True), (3000, 4096, False), (9000, 4000, False)]
+    ("model", "words", "read", "cut"),
+    [
+        ("w/m", 9000, 4096, True),
+        ("w/m", 3000, 4096, False),
+        ("w/m", 9000, 4000, False),
+        ("w/m", 300, 256, False),  # English of five characters to a token, and a round count
+        ("w/gpt-6-luna", 9000, 4096, False),
+    ],
 )
-async def test_a_prompt_that_was_cut_in_silence_is_an_overflow(serve, words, read, cut):
+async def test_a_prompt_that_was_cut_in_silence_is_an_overflow(serve, model, words, read, cut):
     async with engine_for(
         serve([Reply("An answer to half a question.", input_tokens=read)])
     ) as engine:
         with pytest.raises(ContextOverflowError, match="4096") if cut else nullcontext():
-            assert (await engine.generate(ask(text="word " * words))).usage.input_tokens == read
+            assert (await engine.generate(ask(model, "word " * words))).usage.input_tokens == read
+
+
+async def test_a_retry_after_in_no_calendar_is_ignored():
+    replay = Replay([b"{}"], 429, {"retry-after": "Fri, 25 Dec 99999 10:00:00 GMT"})
+    with pytest.raises(RateLimitError) as caught:
+        await replay.engine().generate(ask())
+    assert caught.value.retry_after is None
+
+
+async def test_a_clouds_own_address_is_not_taken_for_a_server_of_the_users():
+    env = {"AZURE_OPENAI_ENDPOINT": "https://r.example"}
+    engine = Engine(client=Replay([b""]).client, env=env, max_retries=0)
+    with pytest.raises(RelayError, match="Check your connection"):
+        await engine.generate(ask("azure/m"), api_key="k")

@@ -6,7 +6,7 @@ import pytest
 from relay_kit import ask, engine_for
 from scripted_server import DIALECTS, Reply
 
-from reflect_relay import ConfigError, Engine, Gateway, Prices, RelayError, Selection
+from reflect_relay import ConfigError, Engine, Gateway, Prices, RelayError
 
 URL = "http://127.0.0.1/v1"
 
@@ -119,14 +119,14 @@ async def test_a_saved_model_comes_before_a_key_and_a_key_before_a_local_server(
     monkeypatch.setenv("HF_TOKEN", "for-downloads")
     assert await chosen() is None
     monkeypatch.setenv("LMSTUDIO_BASE_URL", serve(models=["text-embedding", "qwen"]).url)
-    assert await chosen() == Selection("lmstudio/qwen", "local")
+    assert await chosen() == "lmstudio/qwen"
     monkeypatch.setenv("GROQ_API_KEY", "k")
-    assert await chosen() == Selection("groq/openai/gpt-oss-120b", "key")
+    assert await chosen() == "groq/openai/gpt-oss-120b"
     Engine(state_dir=tmp_path).save_key("gemini", "k")
-    assert (await chosen()).model.startswith("gemini/")
+    assert (await chosen()).startswith("gemini/")
     Engine(state_dir=tmp_path).select("groq/plain")
-    assert await chosen() == Selection("groq/plain", "saved")
-    assert (await chosen(require=["images"], min_context=500_000)).model.startswith("gemini/")
+    assert await chosen() == "groq/plain"
+    assert (await chosen(require=["images"], min_context=500_000)).startswith("gemini/")
 
 
 @pytest.mark.usefixtures("no_local_servers")
@@ -135,7 +135,7 @@ async def test_ollama_reports_a_models_window_and_abilities(serve, monkeypatch):
     monkeypatch.setenv("OLLAMA_HOST", f"127.0.0.1:{server.port}")
     async with Engine() as engine:
         info = await engine.detect("ollama/tiny")
-        assert (await engine.choose_model()).model == "ollama/tiny:latest"
+        assert await engine.choose_model() == "ollama/tiny:latest"
     assert (info.tools, info.context_window, info.images) == ("prompted", 8192, False)
 
 
@@ -222,3 +222,12 @@ def test_an_untidy_gateway_works_like_a_tidy_one():
 def test_a_wrong_route_is_named(route):
     with pytest.raises(ConfigError, match="Route 'r'"):
         Engine(routes={"r": route})
+
+
+async def test_asking_about_one_model_keeps_what_the_list_said_of_it(serve):
+    listed = {"data": [{"id": "m", "max_output_tokens": 99}]}
+    props = {"default_generation_settings": {"n_ctx": 4096}}
+    async with engine_for(serve(pages={"/v1/models": listed, "/props": props})) as engine:
+        await engine.discover("w")
+        info = await engine.detect("w/m")
+    assert (info.context_window, info.max_output_tokens) == (4096, 99)

@@ -3,6 +3,7 @@
 import ast
 import inspect
 import json
+import os
 import re
 import subprocess
 import sys
@@ -34,7 +35,7 @@ def test_the_public_names():
         AuthError BlockingEngine Check ConfigError ContextOverflowError Done Engine Event Gateway
         Image InvalidRequestError Message ModelInfo ModelNotFoundError Part Prices ProviderInfo
         QuotaError RateLimitError Reasoning ReasoningDelta RelayError RelayTimeoutError Request
-        Response Retry RouteChange ScriptedEngine SecretStore Selection ServerError StreamCutError
+        Response Retry RouteChange ScriptedEngine SecretStore ServerError StreamCutError
         SystemSecrets Text TextDelta Tool ToolCall ToolCallDelta ToolCallStart ToolResult
         TransportError Usage
     """
@@ -107,6 +108,33 @@ def test_the_manual_has_every_provider_and_quirk():
     providers = Engine().providers()
     names = [*QUIRKS, *(p.id for p in providers), *(v for p in providers for v in p.key_variables)]
     assert [name for name in names if f"`{name}`" not in manual.read_text("utf-8")] == []
+
+
+def test_the_readme_has_every_public_name_method_and_option():
+    words = set(re.findall(r"\w+", (HERE.parent / "README.md").read_text("utf-8")))
+    public = set(reflect_relay.__all__)
+    for kind in (getattr(reflect_relay, name) for name in reflect_relay.__all__):
+        if isinstance(kind, type):
+            public |= {*vars(kind), *getattr(kind, "__dataclass_fields__", ())}
+    public |= inspect.signature(Engine).parameters.keys()
+    assert {name for name in public if not name.startswith("_")} - words == set()
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_blocking_engine_works_in_a_forked_worker_and_still_in_its_parent(serve):
+    program = f"""
+import os, signal
+from reflect_relay import BlockingEngine, Engine, Gateway, Message, Request
+gateway = Gateway("w", {serve(["before", "child", "parent"]).url!r})
+with BlockingEngine(Engine(gateways=[gateway], max_retries=0)) as engine:
+    request = Request("w/m", [Message.user("hi")])
+    engine.generate(request)
+    if os.fork():
+        os.wait()
+    signal.alarm(60)
+    print(engine.generate(request).text, flush=True)
+"""
+    assert subprocess.check_output([sys.executable, "-c", program]).split() == [b"child", b"parent"]
 
 
 def test_leaving_a_blocking_stream_closes_its_socket(serve):

@@ -1,28 +1,20 @@
 """What goes on the wire for each setting, provider and model."""
 
-import json
-from dataclasses import dataclass
-
 import pytest
-from relay_kit import WEATHER, Replay, ask, engine_for
-from scripted_server import DIALECTS, Reply
+from relay_kit import WEATHER, ask, body, engine_for, sent
+from scripted_server import Reply
 
-from reflect_relay import ConfigError, Engine, Message, RelayError, Request
-
-
-async def sent(model, messages=None, env=None, **settings):
-    """The request that a built-in provider would get. Nothing leaves the process."""
-    replay = Replay([b"stop here"], 400)
-    engine = Engine(client=replay.client, env=env or {})
-    with pytest.raises(RelayError, match="stop here"):
-        await engine.generate(
-            Request(model, messages or [Message.user("hi")], **settings), api_key="k"
-        )
-    return replay.requests[-1]
-
-
-async def body(model, **settings):
-    return json.loads((await sent(model, **settings)).content)
+from reflect_relay import (
+    ConfigError,
+    Engine,
+    Image,
+    Message,
+    RelayError,
+    Request,
+    Response,
+    Tool,
+    ToolCall,
+)
 
 
 @pytest.mark.parametrize(
@@ -135,35 +127,6 @@ async def test_ollama_is_told_its_window_and_not_to_cut(serve, gateway, window):
     assert (wire["options"], wire["truncate"], wire["shift"]) == ({"num_ctx": window}, False, False)
 
 
-@dataclass
-class Forecast:
-    city: str
-    minimum: int
-
-
-@pytest.mark.parametrize("dialect", DIALECTS)
-async def test_a_type_becomes_a_schema_and_the_reply_that_type(serve, dialect):
-    server = serve(['{"city": "Oslo", "minimum": 3}', '{"city": 1}'])
-    async with engine_for(server, dialect) as engine:
-        good, bad = [await engine.generate(ask(schema=Forecast)) for _ in range(2)]
-    assert list(server.requests[0].schema["properties"]) == ["city", "minimum"]
-    assert good.parse(Forecast) == Forecast("Oslo", 3)
-    with pytest.raises(RelayError, match="does not fit"):
-        bad.parse(Forecast)
-
-
-async def test_a_schema_is_loosened_for_each_vendor_and_the_callers_is_untouched():
-    schema = {"type": "object", "properties": {"n": {"type": "integer", "minimum": 1}}}
-    before = json.dumps(schema)
-    claude = (await body("anthropic/sonnet", schema=schema))["output_config"]["format"]["schema"]
-    assert claude["properties"]["n"] == {"type": "integer", "description": '{"minimum":1}'}
-    assert (await body("openai/m", schema=schema))["text"]["format"]["strict"] is False
-    deepseek = await body("deepseek/m", schema=schema)
-    assert deepseek["response_format"] == {"type": "json_object"}
-    assert '"minimum"' in deepseek["messages"][0]["content"]
-    assert json.dumps(schema) == before
-
-
 async def test_extra_body_merges_and_removes():
     wire = await body("ollama/m", extra_body={"options": {"seed": 1}, "shift": None, "x": 1})
     assert (wire["options"], "shift" in wire, wire["x"]) == (
@@ -209,7 +172,25 @@ async def test_extra_body_merges_and_removes():
             "api-key",
         ),
         (
-            "ollama/m",
+            "azure/m",
+            {"AZURE_OPENAI_ENDPOINT": "https://openai.example/openai/deployments/m/chat?v=1"},
+            "https://openai.example/openai/v1/responses",
+            "api-key",
+        ),
+        (
+            "azure/m",
+            {"AZURE_BASE_URL": "https://r.example"},
+            "https://r.example/openai/v1/responses",
+            "api-key",
+        ),
+        (
+            "vertex/gemini-x",
+            {"GOOGLE_CLOUD_PROJECT": "p", "GOOGLE_CLOUD_LOCATION": "eu"},
+            "https://aiplatform.eu.rep.googleapis.com/v1/projects/p/locations/eu/publishers/google/models/gemini-x:streamGenerateContent?alt=sse",
+            "authorization",
+        ),
+        (
+            "ollama_chat/m",
             {"OLLAMA_HOST": "0.0.0.0"},
             "http://127.0.0.1:11434/api/chat",
             "authorization",
@@ -246,6 +227,11 @@ async def test_addresses_follow_the_vendors_variables(model, env, url, header):
     [
         ({"messages": []}, "one Message"),
         ({"messages": [{"role": "user"}]}, "one Message"),
+        ({"messages": "hi"}, "one Message"),
+        ({"tools": [{"type": "function"}]}, "one Tool"),
+        ({"stop": [1]}, "one str"),
+        ({"system": ["a"]}, "system must be str"),
+        ({"max_tokens": "9"}, "max_tokens must be int"),
         ({"effort": "extreme"}, "effort is one of"),
         ({"tool_choice": "wether", "tools": [WEATHER]}, "weather"),
         ({"tools": [WEATHER, WEATHER]}, "same name"),
@@ -263,3 +249,49 @@ async def test_a_wrong_request_is_explained_before_anything_is_sent(serve, setti
         request = Request(**{"model": "w/m", "messages": [Message.user("hi")], **settings})
         await engine_for(server).generate(request)
     assert server.connections == 0
+
+
+@pytest.mark.parametrize(
+    ("make", "words"),
+    [
+        (lambda: Message.tool_result("1", {"degrees": 3}), "json.dumps"),
+        (lambda: Tool("weather", "", Message), "model_json_schema"),
+        (lambda: Tool({"type": "function"}), "a name"),
+        (lambda: Image("https://example.invalid/cat"), "from_bytes"),
+        (lambda: Image("cat.png"), "from_bytes"),
+        (lambda: Image(b"GIF8"), "from_bytes"),
+        (lambda: Engine(idle_timeout=None), "math.inf"),
+        (lambda: Response.from_dict({}), "to_dict"),
+    ],
+)
+def test_a_habit_from_another_library_is_explained_where_it_happens(make, words):
+    with pytest.raises(ConfigError, match=words):
+        make()
+
+
+async def test_a_forced_call_does_not_turn_off_thinking_that_cannot_be_turned_off():
+    options = {"effort": "high", "tools": [WEATHER], "tool_choice": "required"}
+    wire = await body("anthropic/claude-fable-5", **options)
+    assert (wire["thinking"]["type"], wire["tool_choice"]) == ("adaptive", {"type": "any"})
+
+
+async def test_an_invented_tool_name_is_made_valid_and_an_offered_one_is_kept():
+    calls = ToolCall("a", "multi_tool_use.parallel"), ToolCall("b", "files.read")
+    history = [Message.user("hi"), Message.assistant(*calls)]
+    wire = await body("groq/m", messages=history, tools=[Tool("files.read")])
+    names = [call["function"]["name"] for call in wire["messages"][1]["tool_calls"]]
+    assert names == ["multi_tool_use_parallel", "files.read"]
+
+
+async def test_an_error_that_quotes_the_request_does_not_cost_the_usage(serve):
+    complaint = "'temperature' is not supported. Got: {'stream_options': {}}"
+    server = serve([Reply(status=400, message=complaint), "ok"])
+    async with engine_for(server) as engine:
+        await engine.generate(ask(temperature=0.2))
+        assert engine.info("w/m").quirks == {"no_sampling"}
+
+
+async def test_a_gemini_model_that_cannot_think_is_asked_again_without_an_effort(serve):
+    server = serve([Reply(status=400, message="Thinking level is not supported."), "ok"])
+    async with engine_for(server, "gemini") as engine:
+        assert (await engine.generate(ask(effort="high"))).text == "ok"

@@ -253,6 +253,13 @@ async def test_a_breaker_lasts_across_requests_and_closes_after_a_probe(serve, m
         assert await texts(2) == "aa"
 
 
+async def test_names_that_callers_make_up_do_not_pile_up_in_the_breaker(serve):
+    async with engine_for(serve(lambda request: Reply(status=404))) as engine:
+        with pytest.raises(RelayError):
+            await engine.generate(ask("w/made-up"))
+        assert not engine._router.is_open("w/made-up")
+
+
 async def test_one_callers_bad_key_does_not_open_the_breaker(serve):
     server = serve(lambda request: request.model, api_key="right-key")
     async with engine_for(server, routes={"r": ["w/first", "w/second"]}) as engine:

@@ -6,11 +6,12 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from relay_kit import Replay, ask
-from scripted_server import DIALECTS
+from relay_kit import Replay, ask, engine_for
+from scripted_server import DIALECTS, Call, Reply
 
-from reflect_relay import Message, RelayError, Request, StreamCutError, TransportError
+from reflect_relay import Message, RelayError, Request, StreamCutError, TextDelta, TransportError
 from reflect_relay._sse import EventParser
+from reflect_relay._stop_sequences import StopSequences
 
 
 def sse(*bodies):
@@ -268,3 +269,42 @@ async def test_calls_of_one_reply_get_ids_of_their_own_when_the_server_repeats_o
     calls = (await reply(sse(*fragments, delta("tool_calls"), "[DONE]"))).tool_calls
     assert [call.arguments for call in calls] == [{"n": 0}, {"n": 1}, {"n": 2}]
     assert (calls[0].id, len({call.id for call in calls})) == ("call_1", 3)
+
+
+@pytest.mark.parametrize(
+    ("said", "kept", "reason"),
+    [
+        ("A long line<END> and more", "A long line", "stop"),
+        ("Almost <EN", "Almost <EN", "tool_calls"),
+    ],
+)
+async def test_stop_sequences_work_on_responses_which_has_none(serve, said, kept, reason):
+    server = serve([Reply(said, [Call("weather")], output_tokens=40)])
+    async with engine_for(server, "openai-responses") as engine:
+        *events, done = [event async for event in engine.stream(ask(stop="<END>"))]
+    response = done.response
+    assert "".join(e.text for e in events if isinstance(e, TextDelta)) == response.text == kept
+    assert (response.stop_reason, response.usage.output_tokens) == (reason, 40)
+
+
+@settings(derandomize=True, database=None, max_examples=300, deadline=None)
+@given(st.lists(st.text("ab", max_size=4)), st.lists(st.text("ab", min_size=1), max_size=2))
+def test_text_ends_at_the_first_stop_sequence_however_it_is_split(pieces, stops):
+    text = expected = "".join(pieces)
+    for end in range(len(text) + 1):
+        if ending := [stop for stop in stops if text[:end].endswith(stop)]:
+            expected = text[: end - max(map(len, ending))]
+            break
+    cutter = StopSequences(stops)
+    assert "".join(map(cutter.feed, pieces)) + cutter.flush() == expected
+
+
+@pytest.mark.parametrize(
+    ("code", "retryable"),
+    [("server_error", True), ("bio_policy", False), ("image_too_large", False)],
+)
+async def test_a_failed_response_is_retried_only_if_that_can_help(code, retryable):
+    failed = {"status": "failed", "error": {"code": code, "message": "No."}}
+    with pytest.raises(RelayError) as caught:
+        await reply(sse({"type": "response.failed", "response": failed}), "openai-responses")
+    assert caught.value.retryable is retryable

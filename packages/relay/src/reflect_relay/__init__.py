@@ -26,7 +26,7 @@ from ._events import (
     ToolCallDelta,
     ToolCallStart,
 )
-from ._facts import Check, ModelInfo, Prices, ProviderInfo, Selection
+from ._facts import Check, ModelInfo, Prices, ProviderInfo
 from ._gateway import Gateway
 from ._messages import Image, Message, Part, Reasoning, Text, ToolCall, ToolResult
 from ._request import Request, Tool
@@ -64,7 +64,6 @@ __all__ = [
     "RouteChange",
     "ScriptedEngine",
     "SecretStore",
-    "Selection",
     "ServerError",
     "StreamCutError",
     "SystemSecrets",

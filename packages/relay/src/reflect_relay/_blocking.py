@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import os
 import threading
 from collections.abc import Awaitable, Generator
 from typing import Self, TypeVar
@@ -16,8 +17,29 @@ from ._response import Response
 T = TypeVar("T")
 
 
+class _Worker:
+    """An event loop on a thread of its own. The engine is closed when it stops."""
+
+    def __init__(self, engine: Engine) -> None:
+        started = threading.Event()
+
+        async def serve() -> None:
+            self.loop, self._stopping = asyncio.get_running_loop(), asyncio.Event()
+            started.set()
+            async with engine:
+                await self._stopping.wait()
+
+        self._thread = threading.Thread(target=asyncio.run, args=(serve(),), daemon=True)
+        self._thread.start()
+        started.wait()
+
+    def stop(self) -> None:
+        self.loop.call_soon_threadsafe(self._stopping.set)
+        self._thread.join()
+
+
 class BlockingEngine:
-    """Runs an `Engine` on a thread of its own, so it also works in notebooks and from threads.
+    """Runs an `Engine` on a thread of its own, so it works in notebooks, threads and forks.
 
     For the engine's other coroutines use `run`, as in `blocking.run(blocking.engine.preflight())`.
     """
@@ -25,17 +47,9 @@ class BlockingEngine:
     def __init__(self, engine: Engine | None = None) -> None:
         self.engine = engine or Engine()
         self._closed = False
-        started = threading.Event()
-
-        async def serve() -> None:
-            self._loop, self._closing = asyncio.get_running_loop(), asyncio.Event()
-            started.set()
-            async with self.engine:
-                await self._closing.wait()
-
-        self._thread = threading.Thread(target=asyncio.run, args=(serve(),), daemon=True)
-        self._thread.start()
-        started.wait()
+        self._lock = threading.Lock()
+        # By process id: a fork, such as a gunicorn or Celery worker, inherits no thread.
+        self._workers: dict[int, _Worker] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -44,16 +58,22 @@ class BlockingEngine:
         self.close()
 
     def close(self) -> None:
-        if not self._closed:
-            self._closed = True
-            self._loop.call_soon_threadsafe(self._closing.set)
-            self._thread.join()
+        self._closed = True
+        with self._lock:
+            worker = self._workers.pop(os.getpid(), None)
+        if worker:
+            worker.stop()
 
     def run(self, awaitable: Awaitable[T]) -> T:
-        if self._closed:
-            if asyncio.iscoroutine(awaitable):
-                awaitable.close()
-            raise ConfigError("This BlockingEngine is closed. Make a new one.")
+        """Wait for a coroutine on the engine's event loop."""
+        with self._lock:
+            if self._closed:
+                if asyncio.iscoroutine(awaitable):
+                    awaitable.close()
+                raise ConfigError("This BlockingEngine is closed. Make a new one.")
+            if os.getpid() not in self._workers:
+                self._workers[os.getpid()] = _Worker(self.engine)
+            loop = self._workers[os.getpid()].loop
         ended = threading.Event()
 
         async def wait() -> T:
@@ -62,7 +82,7 @@ class BlockingEngine:
             finally:
                 ended.set()
 
-        future = asyncio.run_coroutine_threadsafe(wait(), self._loop)
+        future = asyncio.run_coroutine_threadsafe(wait(), loop)
         try:
             return future.result()
         finally:

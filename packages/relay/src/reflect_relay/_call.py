@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from hashlib import sha256
 
@@ -10,7 +10,7 @@ from . import _history
 from ._facts import ModelInfo
 from ._messages import Json, Message, Reasoning, Text, ToolCall, compact
 from ._request import EFFORTS, Request
-from ._schema import as_json_schema
+from ._schema import as_json_schema, for_openai
 from ._transcript import Transcript, Transcripts
 
 
@@ -52,21 +52,24 @@ class Call:
         opening: Sequence[Json] = (),
         head: str = "",
     ) -> list[Json]:
-        """`opening`, then the messages as `write` puts them. `digest` starts from `head`.
+        """The wire items: `opening`, then what `write` makes of the messages.
 
-        What an earlier request wrote is used again. So `write` gets the history in stretches, which
-        part before a reply, and only the items of the last three exchanges may be changed.
+        Items that an earlier request of the conversation wrote are reused. So `write` is called
+        on slices of the history, split before an assistant message, and the caller may change only
+        the items of the last three exchanges. `head` seeds `digest`.
         """
         messages, replays = self.request.messages, "no_replay" not in self.quirks
         images = self.info.images is not False
+        tool_names = frozenset(tool.name for tool in self.request.tools)
         prepare = partial(
             _history.prepare,
             is_own=lambda m: replays and m.provider == self.provider and m.model == self.model,
             quirks=self.quirks,
+            tool_names=tool_names,
             images=images,
             images_in_results=images_in_results,
         )
-        target = (self.provider, self.model, self.dialect, self.quirks, images)
+        target = (self.provider, self.model, self.dialect, self.quirks, images, tool_names)
         key = (self.request.conversation, target, compact(opening), head)
         end = _history.settled(messages) if self.request.conversation else 0
         sent = self._transcripts.take(key, messages[:end]) or Transcript(opening, head)
@@ -80,6 +83,23 @@ class Call:
         self.digest = sent.digest.copy()
         rest = prepare(messages[end:], earlier_ids=sent.call_ids.copy(), continues=end > 0)
         return [*sent.items, *write(self, rest)]
+
+    def functions(self) -> list[Json]:
+        """The tools. OpenAI rejects parameters that lack a type or a table of properties."""
+        functions = []
+        for tool in self.request.tools:
+            parameters = {"type": "object", **tool.parameters}
+            parameters.setdefault("properties", {})
+            named = present({"name": tool.name, "description": tool.description})
+            functions.append(named | {"parameters": parameters})
+        return functions
+
+    def openai_schema(self) -> Json | None:
+        """None if the request has no schema, or it is given in the prompt."""
+        if self.schema is None or "schema_in_prompt" in self.quirks:
+            return None
+        # A type's defaults can be written out; in a JSON Schema, absence may have a meaning.
+        return for_openai(self.schema, require_all=not isinstance(self.request.schema, Mapping))
 
     def replay(self, part: Text | Reasoning | ToolCall) -> Json:
         found: Json = (part.replay or {}).get(self.dialect) or {}

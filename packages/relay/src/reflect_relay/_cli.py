@@ -102,9 +102,7 @@ def _named_model(relay: BlockingEngine, options: argparse.Namespace) -> str | No
 
 
 def _chat(relay: BlockingEngine, options: argparse.Namespace) -> int:
-    model = _named_model(relay, options)
-    if model is None and (found := relay.run(relay.engine.choose_model())):
-        model = found.model
+    model = _named_model(relay, options) or relay.run(relay.engine.choose_model())
     if model is None:
         raise ConfigError(f"{NO_MODEL.detail}. {NO_MODEL.fix}")
     images = [_image(path) for path in options.image]

@@ -94,7 +94,9 @@ async def detect(site: Site, endpoint: Endpoint, name: str) -> None:
     """Record what the server says of one model. A server that says nothing changes nothing."""
     if report := await _report(site, endpoint, name):
         known = site.catalog.discovered(endpoint)
-        site.catalog.remember(endpoint, known | {name: report})
+        listed = known.get(name)
+        row = listed | report if isinstance(listed, dict) else report
+        site.catalog.remember(endpoint, known | {name: row})
 
 
 async def _report(site: Site, endpoint: Endpoint, name: str) -> Json | None:

@@ -53,7 +53,7 @@ class Dispatch:
         self._untried: list[str] = []  # those of them that this round has not reached
         self._rounds = 0
         self._not_before: dict[str, float] = {}
-        self._adjustments: dict[str, set[str]] = {}
+        self._adjustments: dict[str, dict[str, bool]] = {}  # model -> quirk -> whether it lasts
         self._errors: dict[str, RelayError] = {}
 
     async def events(
@@ -128,7 +128,7 @@ class Dispatch:
         except TimeoutError:
             raise RelayTimeoutError(f"{model}: the deadline passed before sending.") from None
         self._router.trying(model)
-        info = self._site.models.info(model, self._adjustments.get(model, set()))
+        info = self._site.models.info(model, self._adjustments.get(model, ()))
         return key, Exchange(self._request, endpoint, name, info, self._site.transcripts)
 
     def _adjust(
@@ -137,27 +137,27 @@ class Dispatch:
         """Take a rejection that names its own remedy as a quirk, to try again at once."""
         if exchange is None or spoke:
             return False
-        tried = self._adjustments.setdefault(model, set())
+        tried = self._adjustments.setdefault(model, {})
         endpoint, name = self._site.models.split(model)
-        remedies = []
+        remedies = {}
         if isinstance(error, InvalidRequestError) or error.status == 500:
             remedies = from_complaint(str(error))
         elif error.status in (404, 405) and endpoint.id == "openai" and not endpoint.gateway:
             # OPENAI_BASE_URL often points at a server that has only Chat Completions.
-            remedies = ["chat_only"] if endpoint.moved else []
-        for quirk in remedies:
+            remedies = {"chat_only": True} if endpoint.moved else {}
+        for quirk, lasting in remedies.items():
             info = self._site.models.info(model, {*tried, quirk})
             if quirk not in tried and not exchange.repeats(
                 Exchange(self._request, endpoint, name, info, self._site.transcripts)
             ):
-                tried.add(quirk)
+                tried[quirk] = lasting
                 return True
         return False
 
     async def _succeeded(self, model: str, exchange: Exchange) -> Response:
         self._router.succeeded(model, self._request)
-        # One conversation's bad signature is no reason to drop every other's reasoning.
-        self._site.models.learn(model, self._adjustments.get(model, set()) - {"no_replay"})
+        adjustments = self._adjustments.get(model, {})
+        self._site.models.learn(model, {quirk for quirk, lasting in adjustments.items() if lasting})
         response = exchange.reply.response()
         await self._report(response)
         return response

@@ -12,6 +12,14 @@ from ._facts import ProviderInfo
 from ._gateway import Gateway, checked_url, did_you_mean
 from ._providers import PROVIDERS, SYNONYMS, Row
 
+# Vertex's locations that have no host of the usual form, and a listener's "every interface".
+_HOSTS = {
+    "global-aiplatform.": "aiplatform.",
+    "us-aiplatform.": "aiplatform.us.rep.",
+    "eu-aiplatform.": "aiplatform.eu.rep.",
+    "0.0.0.0": "127.0.0.1",
+}
+
 
 class Endpoint(NamedTuple):
     id: str
@@ -19,17 +27,13 @@ class Endpoint(NamedTuple):
     base_url: str  # empty when `problem` says why there is none
     gateway: Gateway | None = None
     problem: str | None = None
+    moved: bool = False  # whether this is not the vendor's own address
 
     @property
     def origin(self) -> str:
         """Scheme, host and port: safe to show, since a path or a login may hold a secret."""
         parts = urlsplit(self.base_url)
         return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
-
-    @property
-    def moved(self) -> bool:
-        """Whether this is not the vendor's own address."""
-        return self.gateway is not None or self.base_url != self.row.url
 
     @property
     def needs_key(self) -> bool:
@@ -94,27 +98,39 @@ class Endpoints:
         id = spellings[folded]
         if id not in self._known:
             try:
-                self._known[id] = Endpoint(id, PROVIDERS[id], self._address(id, PROVIDERS[id]))
+                self._known[id] = self._built_in(id, PROVIDERS[id])
             except ConfigError as error:  # Reported when used: it must not break the others.
                 self._known[id] = Endpoint(id, PROVIDERS[id], "", problem=str(error))
         return self._known[id]
 
-    def _address(self, id: str, row: Row) -> str:
+    def _built_in(self, id: str, row: Row) -> Endpoint:
+        if url := self._override(id, row):
+            return Endpoint(id, row, url, moved=url != row.url)
+        return Endpoint(id, row, self._own_address(row))
+
+    def _override(self, id: str, row: Row) -> str | None:
         if id in self._base_urls:
             return _completed(self._base_urls[id], row, f"base_urls[{id!r}]")
         for variable in (f"{id.upper().replace('-', '_')}_BASE_URL", *row.url_variables.split()):
             if value := self._env.get(variable, "").strip():
                 return _completed(value, row, variable)
+        return None
+
+    def _own_address(self, row: Row) -> str:
+        """The row's address with its variables filled in."""
 
         def fill(found: re.Match[str]) -> str:
             choices = found[1].split("|")
             for choice in choices:
                 if value := self._env.get(choice, "").strip() if choice.isupper() else choice:
-                    return value.rstrip("/").removesuffix("/v1").removesuffix("/openai")
+                    # Azure's portal shows a resource's address with a deployment's path after it.
+                    return re.sub(r"(?<!/)/(?:openai(?:/.*)?|v1/?)?$", "", value)
             raise ConfigError(f"{row.name} has no address yet. Set {choices[0]}.")
 
-        url = re.sub(r"\{(.+?)\}", fill, row.url).replace("//global-aiplatform", "//aiplatform")
-        return checked_url(url.replace("//0.0.0.0", "//127.0.0.1"), f"The address of {row.name}")
+        url = re.sub(r"\{(.+?)\}", fill, row.url)
+        for host, real_host in _HOSTS.items():
+            url = url.replace(f"//{host}", f"//{real_host}")
+        return checked_url(url, f"The address of {row.name}")
 
 
 def _completed(value: str, row: Row, where: str) -> str:
@@ -130,9 +146,7 @@ def _completed(value: str, row: Row, where: str) -> str:
     if row.cloud is None and version and not re.search(r"/v\d\w*$", parts.path):
         parts = parts._replace(path=parts.path + version)
     elif row.cloud is None and not parts.path:
-        parts = parts._replace(
-            path="/" + row.url.split("/", 3)[-1] if "{" not in row.url else "/v1"
-        )
+        parts = parts._replace(path=urlsplit(row.url.rpartition("}")[2]).path)
     return parts.geturl()
 
 
@@ -146,4 +160,4 @@ def _of_gateway(gateway: Gateway) -> Endpoint:
         gateway.dialect,
         auth_header=gateway.auth_header,
     )
-    return Endpoint(gateway.id, row, gateway.base_url, gateway)
+    return Endpoint(gateway.id, row, gateway.base_url, gateway, moved=True)

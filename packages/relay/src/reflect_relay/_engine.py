@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 from ._dispatch import Dispatch, Policy, UsageCallback
 from ._errors import ConfigError, RelayError
 from ._events import Done, Event
-from ._facts import Check, ModelInfo, ProviderInfo, Selection
+from ._facts import Check, ModelInfo, ProviderInfo
 from ._gateway import Gateway
 from ._keys import secrets_of
 from ._models import meets
@@ -26,7 +26,7 @@ from ._site import Site
 if TYPE_CHECKING:
     import httpx
 
-CATALOG_URL = (
+_CATALOG_URL = (
     "https://raw.githubusercontent.com/BerriAI/litellm/main/model_prices_and_context_window.json"
 )
 
@@ -68,10 +68,12 @@ class Engine:
         breaker_cooldown: float = 30.0,
         on_usage: UsageCallback | None = None,
     ) -> None:
-        if min(max_retries, backoff, breaker_cooldown) < 0:
-            raise ConfigError("max_retries, backoff and breaker_cooldown cannot be negative.")
-        if min(connect_timeout, first_token_timeout, idle_timeout) <= 0:
-            raise ConfigError("A timeout is a number of seconds above zero.")
+        amounts = (max_retries, backoff, breaker_cooldown)
+        if not all(isinstance(n, int | float) and n >= 0 for n in amounts):
+            raise ConfigError("max_retries, backoff and breaker_cooldown are numbers, 0 or more.")
+        timeouts = (connect_timeout, first_token_timeout, idle_timeout)
+        if not all(isinstance(n, int | float) and n > 0 for n in timeouts):
+            raise ConfigError("A timeout is a number of seconds above zero, or math.inf for none.")
         self._site = Site(
             state_dir=None if state_dir is None else Path(state_dir).expanduser(),
             secrets=secrets,
@@ -82,7 +84,7 @@ class Engine:
             client=client,
             connect_timeout=connect_timeout,
         )
-        self._router = Router(breaker_cooldown)
+        self._router = Router(self._site.routes.values(), breaker_cooldown)
         self._policy = Policy(
             max_retries, backoff, retry_after_output, first_token_timeout, idle_timeout, on_usage
         )
@@ -94,6 +96,7 @@ class Engine:
         await self.aclose()
 
     async def aclose(self) -> None:
+        """Close the engine's own connections."""
         await self._site.close()
 
     # Requests
@@ -159,7 +162,7 @@ class Engine:
             await detect(self._site, *self._site.models.split(deployment))
         return self.info(model)
 
-    async def refresh_catalog(self, url: str = CATALOG_URL) -> int:
+    async def refresh_catalog(self, url: str = _CATALOG_URL) -> int:
         """Download current limits and prices into the state folder; return how many models."""
         from ._catalog_source import refresh
 
@@ -169,7 +172,7 @@ class Engine:
 
     async def choose_model(
         self, *, require: Sequence[str] = (), min_context: int = 0
-    ) -> Selection | None:
+    ) -> str | None:
         """The saved model, else the default of a gateway or a provider whose key is found, else a
         model on a local server that is already running, else None.
         """
@@ -180,6 +183,7 @@ class Engine:
         self._selector.save(model, role)
 
     def selected(self, role: str = "main") -> str | None:
+        """The model that `select` saved for a role."""
         return self._selector.saved(role)
 
     def cheap_model(self, main: str) -> str:
@@ -209,7 +213,10 @@ class Engine:
         return self._site.keys.delete(self._site.endpoint(provider))
 
     async def check_key(self, provider: str, key: str | None = None) -> Check:
-        """Ask the provider whether it accepts `key`, or else the key that would be used."""
+        """Ask the provider whether it accepts `key`, or else the key that would be used.
+
+        Raises `RelayError` if the provider gives no verdict, as when it cannot be reached.
+        """
         from ._preflight import check_key
 
         return await check_key(self._site, self._site.endpoint(provider), key, self._ask_once)
@@ -236,7 +243,7 @@ class Engine:
 
         state = _preflight.check_state(self._site)
         try:
-            chosen = model or ((found := await self.choose_model()) and found.model)
+            chosen = model or await self.choose_model()
         except RelayError as error:
             return [state, Check("model", False, str(error), "Name a model, or select one.")]
         if not chosen:

@@ -21,12 +21,11 @@ class Event:
 
     @staticmethod
     def from_dict(data: Mapping[str, Any]) -> Event:
-        kinds: dict[str, Any] = {kind.type: kind for kind in Event.__subclasses__()}
         try:
             fields = {name: value for name, value in data.items() if name != "type"}
             if "response" in fields:
                 fields["response"] = Response.from_dict(fields["response"])
-            event: Event = kinds[data["type"]](**fields)
+            event: Event = _KINDS[data["type"]](**fields)
         except (KeyError, TypeError, AttributeError) as error:
             raise ConfigError(f"This is not the output of Event.to_dict(): {error!r}") from error
         return event
@@ -95,3 +94,6 @@ class Done(Event):
 
     def to_dict(self) -> Json:
         return {"type": self.type, "response": self.response.to_dict()}
+
+
+_KINDS: dict[str, Any] = {kind.type: kind for kind in Event.__subclasses__()}

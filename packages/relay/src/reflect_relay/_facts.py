@@ -63,14 +63,6 @@ class ProviderInfo:
 
 
 @dataclass(frozen=True)
-class Selection:
-    """A model that the engine chose. `source` is "saved", "key", "gateway" or "local"."""
-
-    model: str
-    source: str
-
-
-@dataclass(frozen=True)
 class Check:
     """One row of a preflight. A row that is not `ok` has a `fix`."""
 

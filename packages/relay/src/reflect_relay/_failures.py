@@ -8,6 +8,7 @@ import json
 import re
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from ._call import Call
@@ -71,6 +72,11 @@ _STATUSES: dict[int, type[RelayError]] = {
     498: ServerError,
     499: ServerError,
 }
+# Inside a stream an error has no status, and only its code shows that a retry cannot help.
+_REQUEST_AT_FAULT = (
+    r"invalid_|validation|_policy|residency_mismatch|image_(?:too|parse|file|media)|download_image"
+)
+_SMALLEST_DEFAULT_WINDOW = 2048
 _LIMIT = (
     r"n_ctx\W+(\d+)|> (\d+) maximum|(?:context|prompt) (?:length|size|window) (?:is|of) (\d+)"
     r"|tokens allowed \(?(\d+)|(\d+) maximum context|limit(?: of|:) (\d+)"
@@ -96,9 +102,11 @@ def silent_overflow(call: Call, read: int) -> ContextOverflowError | None:
     """Ollama's OpenAI and Anthropic endpoints cut a prompt to the window, and answer as usual.
 
     The sign is a count that is exactly a window's size, and too small for the text that was sent.
+    That can also be chance, so the hosted families, which Ollama does not serve, are left out.
     """
-    window_sized = read >= 256 and (read.bit_count() == 1 or read == call.info.context_window)
-    if not window_sized:
+    usual_window = read >= _SMALLEST_DEFAULT_WINDOW and read.bit_count() == 1
+    hosted = re.search(r"claude-|gemini-|gpt-\d", call.model)
+    if hosted or not (usual_window or read == call.info.context_window):
         return None
     sent = len(call.system) + sum(
         len(part.text if isinstance(part, Text) else part.content)
@@ -122,7 +130,7 @@ def _kind(text: str, status: int | None) -> type[RelayError]:
         if re.search(pattern, text) and (status, kind) != (429, ContextOverflowError):
             return kind
     if status is None:
-        return InvalidRequestError if re.search(r"invalid_|validation", text) else ServerError
+        return InvalidRequestError if re.search(_REQUEST_AT_FAULT, text) else ServerError
     return _STATUSES.get(status, ServerError if status >= 500 else InvalidRequestError)
 
 
@@ -165,8 +173,9 @@ def _retry_after(headers: Mapping[str, str], text: str) -> float | None:
     if date := headers.get("retry-after"):
         from email.utils import mktime_tz, parsedate_tz
 
-        if parsed := parsedate_tz(date):
-            return max(mktime_tz(parsed) - time.time(), 0.0)
+        with suppress(ValueError, OverflowError):  # a date that does not exist
+            if parsed := parsedate_tz(date):
+                return max(mktime_tz(parsed) - time.time(), 0.0)
     if found := re.search(r"(?:retrydelay\W+|try again in )(\d+(?:\.\d+)?)(ms|s)\b", text):
         return float(found[1]) * (0.001 if found[2] == "ms" else 1)
     return None

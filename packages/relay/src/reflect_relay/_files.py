@@ -14,6 +14,10 @@ from ._messages import Json
 VERSION = 1
 
 
+class _DamagedError(ConfigError):
+    """Unlike a newer or an unreadable file, this one may be replaced if it is a cache."""
+
+
 def read(path: Path) -> Json:
     """The file's content, or {} if there is none. A damaged or newer file raises."""
     try:
@@ -29,21 +33,17 @@ def read(path: Path) -> Json:
     except (ValueError, RecursionError):
         data = None  # The cause is dropped: it would carry the content, which may be secret.
     if not isinstance(data, dict) or not isinstance(data.get("version"), int):
-        raise damaged(path)
+        raise _damaged(path)
     if data["version"] > VERSION:
         raise ConfigError(f"{path} was written by a newer reflect-relay. Upgrade to use it.")
     return data
-
-
-def damaged(path: Path) -> ConfigError:
-    return ConfigError(f"{path} is damaged. Repair it, or delete it to start afresh.")
 
 
 def table(data: Json, name: str, path: Path) -> dict[str, str]:
     """One of the file's tables of text."""
     found = data.get(name, {})
     if not isinstance(found, dict) or not all(isinstance(value, str) for value in found.values()):
-        raise damaged(path)
+        raise _damaged(path)
     return found
 
 
@@ -64,11 +64,8 @@ def write(path: Path, data: Json) -> None:
 
 def write_cache(path: Path, data: Json) -> None:
     """Write what can be fetched again: a damaged file is replaced, but never a newer one."""
-    try:
+    with suppress(_DamagedError):
         read(path)
-    except ConfigError as error:
-        if str(error) != str(damaged(path)):
-            raise
     write(path, data)
 
 
@@ -100,6 +97,10 @@ def _make_folder(folder: Path) -> None:
 
 def _private(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
+
+
+def _damaged(path: Path) -> ConfigError:
+    return _DamagedError(f"{path} is damaged. Repair it, or delete it to start afresh.")
 
 
 def _unwritable(path: Path, error: OSError) -> ConfigError:

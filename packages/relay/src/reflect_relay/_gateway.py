@@ -17,7 +17,7 @@ from ._facts import Prices
 from ._quirks import QUIRKS
 
 DIALECTS = ("openai-chat", "openai-responses", "anthropic", "gemini", "ollama")
-OVERRIDES = ("context_window", "max_output_tokens", "prices", "tools", "images", "reasoning")
+_OVERRIDES = ("context_window", "max_output_tokens", "prices", "tools", "images", "reasoning")
 _TEXTS = ("api_key", "api_key_env", "auth_header", "main_model", "cheap_model")
 
 
@@ -32,7 +32,7 @@ class Gateway:
     """
 
     id: str
-    base_url: str
+    base_url: str = field(repr=False)  # Its login or its query may hold a secret.
     dialect: str = "openai-chat"
     _: KW_ONLY
     api_key_env: str | None = None
@@ -66,10 +66,12 @@ class Gateway:
         for name in ("headers", "models", "extra_body"):
             object.__setattr__(self, name, _table(getattr(self, name) or {}, f"{where}: {name}"))
         _check_headers(self.headers, where)
-        for name, value in _overrides(self.overrides(), where).items():
+        for name, value in _checked_overrides(overrides(self), where).items():
             object.__setattr__(self, name, value)
         models = {
-            model: _overrides(_table(given, f"{where}: models.{model}"), f"{where}, model {model}")
+            model: _checked_overrides(
+                _table(given, f"{where}: models.{model}"), f"{where}, model {model}"
+            )
             for model, given in self.models.items()
         }
         object.__setattr__(self, "models", models)
@@ -83,12 +85,13 @@ class Gateway:
             raise ConfigError(f"{where} needs a base_url, such as http://127.0.0.1:8000/v1.")
         return cls(id, **settings)
 
-    def overrides(self, model: str | None = None) -> dict[str, Any]:
-        """The settings that replace what relay would assume of this model."""
-        given = {name: getattr(self, name) for name in OVERRIDES}
-        own = self.models.get(model, {}) if model else {}
-        quirks = (*self.quirks, *own.get("quirks", ())) if own else self.quirks
-        return {k: v for k, v in {**given, **own, "quirks": quirks}.items() if v is not None}
+
+def overrides(gateway: Gateway, model: str | None = None) -> dict[str, Any]:
+    """The settings that replace what relay would assume of this model."""
+    given = {name: getattr(gateway, name) for name in _OVERRIDES}
+    own = gateway.models.get(model, {}) if model else {}
+    quirks = (*gateway.quirks, *own.get("quirks", ())) if own else gateway.quirks
+    return {k: v for k, v in {**given, **own, "quirks": quirks}.items() if v is not None}
 
 
 def checked_url(url: object, where: str) -> str:
@@ -141,8 +144,8 @@ def _check_headers(headers: Mapping[str, object], where: str) -> None:
             raise ConfigError(f"{where}: the header {name} must be one line of ASCII text.")
 
 
-def _overrides(given: dict[str, Any], where: str) -> dict[str, Any]:
-    _check_names(given, (*OVERRIDES, "quirks"), where)
+def _checked_overrides(given: dict[str, Any], where: str) -> dict[str, Any]:
+    _check_names(given, (*_OVERRIDES, "quirks"), where)
     for name in given.keys() & {"context_window", "max_output_tokens"}:
         if type(given[name]) is not int or given[name] < 1:
             raise ConfigError(f"{where}: {name} must be a whole number of tokens, such as 128000.")

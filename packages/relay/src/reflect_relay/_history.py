@@ -8,7 +8,7 @@ that; it is why consecutive user messages stay apart unless the server insists.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from hashlib import sha256
 from itertools import islice
@@ -24,6 +24,7 @@ def prepare(
     *,
     is_own: Callable[[Message], bool],
     quirks: frozenset[str],
+    tool_names: Collection[str],
     images: bool,
     images_in_results: bool,
     earlier_ids: set[str] | None = None,
@@ -39,7 +40,7 @@ def prepare(
     ids = _CallIds(set() if earlier_ids is None else earlier_ids, short="short_call_ids" in quirks)
     history: list[Message] = []
     for said, replies in _exchanges(messages):
-        parts = [part for message in said for part in _spoken(message, is_own(message), ids)]
+        parts = [part for m in said for part in _assistant_parts(m, is_own(m), ids, tool_names)]
         calls = [part for message in said for part in message.tool_calls]
         if any(_is_visible(part) for part in parts):
             history.append(Message("assistant", parts))
@@ -104,11 +105,14 @@ def _exchanges(messages: Sequence[Message]) -> Iterator[tuple[list[Message], lis
     yield said, replies
 
 
-def _spoken(message: Message, own: bool, ids: _CallIds) -> Iterator[Part]:
+def _assistant_parts(
+    message: Message, own: bool, ids: _CallIds, tool_names: Collection[str]
+) -> Iterator[Part]:
     for part in message.parts:
         if isinstance(part, ToolCall):
-            # A model can invent a name that providers then refuse to read back.
-            name = re.sub(r"[^A-Za-z0-9_.:-]", "_", part.name)[:128] or "unnamed"
+            name = part.name
+            if name not in tool_names:  # A model can invent a name that its provider then rejects.
+                name = re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64] or "unnamed"
             replay = part.replay if own else None
             id = ids.claim(part.id, own)
             same = (id, name, replay) == (part.id, part.name, part.replay)

@@ -19,7 +19,8 @@ class Key:
     __slots__ = ("source", "value")
 
     def __init__(self, value: str, source: str) -> None:
-        self.value, self.source = value.strip().lstrip("\ufeff"), source
+        # Quotes come along from an env file that Docker reads, or from a paste.
+        self.value, self.source = value.lstrip("\ufeff").strip().strip("\"'"), source
 
     def checked(self) -> Key:
         value = self.value

@@ -35,6 +35,13 @@ class Image:
     data: str = field(repr=False)
     media_type: str = "image/png"
 
+    def __post_init__(self) -> None:
+        # A URL or a file's name has one of these characters, and base64 has neither.
+        if not isinstance(self.data, str) or {":", "."} & set(self.data[:256]):
+            raise ConfigError(
+                "An Image holds base64 text, not bytes, a path or a URL. Use Image.from_bytes()."
+            )
+
     @classmethod
     def from_bytes(cls, content: bytes) -> Image:
         """Encode a PNG, JPEG, GIF or WebP file's content."""
@@ -44,10 +51,6 @@ class Image:
             if content.startswith(magic) and (magic != b"RIFF" or content[8:12] == b"WEBP"):
                 return cls(base64.b64encode(content).decode(), media_type)
         raise ConfigError("This is not a PNG, JPEG, GIF or WebP image. Convert it to one of them.")
-
-    @property
-    def data_url(self) -> str:
-        return f"data:{self.media_type};base64,{self.data}"
 
 
 @dataclass(frozen=True)
@@ -84,6 +87,11 @@ class ToolResult:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "images", tuple(self.images))
+        if not isinstance(self.call_id, str) or not isinstance(self.content, str):
+            raise ConfigError(
+                "A tool result is the call's id and text. Turn other values into text first, "
+                "with json.dumps() or str()."
+            )
 
 
 Part = Text | Image | Reasoning | ToolCall | ToolResult
@@ -177,6 +185,10 @@ class Message:
 def compact(value: object) -> str:
     """The one JSON spelling used on the wire, so that equal history gives equal bytes."""
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def data_url(image: Image) -> str:
+    return f"data:{image.media_type};base64,{image.data}"
 
 
 def _dump(part: Part) -> Json:

@@ -11,7 +11,7 @@ from ._catalog import Catalog
 from ._endpoints import Endpoint, Endpoints
 from ._errors import ConfigError
 from ._facts import ModelInfo, Prices
-from ._gateway import did_you_mean
+from ._gateway import did_you_mean, overrides
 from ._messages import Json
 from ._quirks import of_family
 
@@ -59,7 +59,7 @@ class Models:
         discovered = self._catalog.discovered(endpoint)
         listed = self._listed(endpoint).get(name)
         found = discovered.get(name, discovered.get(f"{name}:latest"))
-        own = gateway.overrides(name) if gateway else {}
+        own = overrides(gateway, name) if gateway else {}
         facts: Json = {}
         every = {
             *endpoint.row.quirks.split(),
@@ -67,7 +67,7 @@ class Models:
             *quirks,
             *self._learned.get(id, ()),
         }
-        for layer in (listed or self._as_its_maker_has_it(endpoint, name), found, own):
+        for layer in (listed or self._maker_row(endpoint, name), found, own):
             if isinstance(layer, dict):
                 facts |= layer
                 every.update(layer.get("quirks", ()))
@@ -117,7 +117,7 @@ class Models:
     def _listed(self, endpoint: Endpoint) -> Json:
         return {} if endpoint.gateway else self._catalog.snapshot(endpoint.id)
 
-    def _as_its_maker_has_it(self, endpoint: Endpoint, name: str) -> Json:
+    def _maker_row(self, endpoint: Endpoint, name: str) -> Json:
         """A well-known model has the same limits wherever it is served, but not the same price."""
         found = re.search(r"(?:^|[/.])((claude|gpt|gemini)-[\w.-]+)", name)
         if not found:
@@ -154,6 +154,8 @@ def weakest(name: str, infos: list[ModelInfo]) -> ModelInfo:
     def least(field: str) -> Any:
         return min((v for info in infos if (v := getattr(info, field)) is not None), default=None)
 
+    # A request with images goes only to the deployments that can see them.
+    sight = {info.images for info in infos}
     prices = [info.prices for info in infos if info.prices]
     return ModelInfo(
         name,
@@ -162,10 +164,7 @@ def weakest(name: str, infos: list[ModelInfo]) -> ModelInfo:
         max_output_tokens=least("max_output_tokens"),
         prices=max(prices, key=lambda p: p.output) if len(prices) == len(infos) else None,
         tools=infos[0].tools,
-        # A request with images goes only to the deployments that can see them.
-        images=False
-        if all(i.images is False for i in infos)
-        else any(i.images for i in infos) or None,
+        images=True if True in sight else None if None in sight else False,
         reasoning=least("reasoning"),
         schema=least("schema"),
     )

@@ -33,7 +33,7 @@ def check_state(site: Site) -> Check:
     folder = site.state_dir
     if folder is None:
         return Check("state", True, "kept in memory")
-    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.exists(path))  # noqa: PTH110
+    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.exists(path))
     if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
         return Check(
             "state", False, f"{folder} cannot be written", f"Make {nearest} a writable folder."
@@ -55,7 +55,7 @@ async def check_model(site: Site, model: str, ask: Ask | None) -> list[Check]:
         endpoint = site.endpoint(deployment)
         found = [_model(site, deployment), _address(endpoint), await _key(site, deployment)]
         if ask and all(row.ok for row in found):
-            found.append(await _reply(deployment, ask, None))
+            found.append(await _reply(deployment, ask))
         suffix = f" ({deployment})" if len(deployments) > 1 else ""
         return [Check(row.name + suffix, row.ok, row.detail, row.fix) for row in found]
 
@@ -65,24 +65,17 @@ async def check_model(site: Site, model: str, ask: Ask | None) -> list[Check]:
 async def check_key(site: Site, endpoint: Endpoint, value: str | None, ask: Ask) -> Check:
     """Try a key on something free if there is such a thing, else on the smallest request."""
     model = endpoint.row.cheap or endpoint.row.main
-    key = None
     try:
-        key = (
-            await site.keys.require(endpoint)
-            if value is None
-            else Key(value, "your input").checked()
-        )
+        given = None if value is None else Key(value, "your input").checked()
+        key = given or await site.keys.require(endpoint)
         if endpoint.id == "openrouter" and not endpoint.gateway:
             await _ask_openrouter(site, endpoint, key)
         elif model and (endpoint.row.cloud or await _lists_for_anyone(site, endpoint, key)):
-            row = await _reply(f"{endpoint.id}/{model}", ask, value)
-            return Check("key", row.ok, row.detail, row.fix)
+            await ask(_smallest_request(f"{endpoint.id}/{model}"), value)
         else:
             await list_models(site, endpoint, key)
     except AuthError as error:
         return Check("key", False, str(error), how_to_set(endpoint))
-    except RelayError as error:
-        return Check("key", False, f"not checked: {error}", "Try again once that is fixed.")
     return Check("key", True, f"{endpoint.row.name} answered{' to the key' if key else ''}")
 
 
@@ -139,11 +132,15 @@ async def _key(site: Site, model: str) -> Check:
     return Check("key", True, f"from {key.source}" if key else "none is needed")
 
 
-async def _reply(model: str, ask: Ask, key: str | None) -> Check:
+def _smallest_request(model: str) -> Request:
+    return Request(model, [Message.user("Say OK.")], max_tokens=16, cache=False)
+
+
+async def _reply(model: str, ask: Ask) -> Check:
     clock = asyncio.get_running_loop().time
     start = clock()
     try:
-        await ask(Request(model, [Message.user("Say OK.")], max_tokens=16, cache=False), key)
+        await ask(_smallest_request(model), None)
     except RelayError as error:
         detail, stop, fix = str(error).rpartition(". ")
         if stop:

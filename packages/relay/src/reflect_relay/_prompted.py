@@ -44,12 +44,12 @@ class _Repeat(NamedTuple):
 def rewrite(request: Request) -> Request:
     """The same request with no tools: a schema, a longer system prompt and a plain history."""
     listing = "\n".join(_describe(tool) for tool in request.tools)
-    history, repeated = _plain(request.messages)
+    history, repeated = _plain(request.messages, request.tools)
     return replace(
         request,
         system=f"{request.system or ''}\n\n{_INSTRUCTIONS}{listing}".strip(),
-        messages=[*_plain(request.examples)[0], *history],
-        schema=_reply_schema(_unstuck(request, repeated)),
+        messages=[*_plain(request.examples, request.tools)[0], *history],
+        schema=_reply_schema(_without_repeat(request, repeated)),
         tools=(),
         tool_choice="auto",
         examples=(),
@@ -62,7 +62,7 @@ def _describe(tool: Tool) -> str:
     return f"- {tool.name}({', '.join(names)}): {tool.description}".removesuffix(": ")
 
 
-def _unstuck(request: Request, repeated: _Repeat | None) -> Request:
+def _without_repeat(request: Request, repeated: _Repeat | None) -> Request:
     """Fewer choices for one reply, after a call was made twice to the same effect."""
     if repeated is None or request.tool_choice != "auto":
         return request
@@ -91,12 +91,19 @@ def _reply_schema(request: Request) -> Json:
     return {"anyOf": branches}
 
 
-def _plain(messages: Sequence[Message]) -> tuple[list[Message], _Repeat | None]:
+def _plain(
+    messages: Sequence[Message], tools: Sequence[Tool]
+) -> tuple[list[Message], _Repeat | None]:
     """The history as plain turns, and the repeated call in which it ends, if any."""
     if not messages:
         return [], None
     history = prepare(
-        messages, is_own=lambda _: False, quirks=frozenset(), images=True, images_in_results=True
+        messages,
+        is_own=lambda _: False,
+        quirks=frozenset(),
+        tool_names={tool.name for tool in tools},
+        images=True,
+        images_in_results=True,
     )
     turns: list[Message] = []
     calls: Json = {}

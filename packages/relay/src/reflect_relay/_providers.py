@@ -155,9 +155,15 @@ PROVIDERS = {
 PROBED = ("ollama", "lmstudio", "llamacpp")
 # These variables hold a bearer token, whatever header the provider's keys go in.
 BEARER_VARIABLES = ("ANTHROPIC_AUTH_TOKEN", "AZURE_OPENAI_AD_TOKEN")
+# Other spellings of an id, LiteLLM's among them.
 SYNONYMS = {
     "google": "gemini",
     "vertex_ai": "vertex",
+    "cohere_chat": "cohere",
+    "hosted_vllm": "vllm",
+    "nvidia_nim": "nvidia",
+    "ollama_chat": "ollama",
+    "vercel_ai_gateway": "vercel",
     "together_ai": "together",
     "fireworks_ai": "fireworks",
     "llama.cpp": "llamacpp",

@@ -68,20 +68,15 @@ _COMPLAINTS = (
         r"reasoning_content.{0,80}(?:passed back|missing)|missing.{0,9}reasoning_c",
         "reasoning_content",
     ),
-    (
-        r"bound to a different|(?:invalid|corrupted).{0,20}signature|signature.{0,30}not valid"
-        rf"|encrypted.content.{{0,80}}(?:verif|decrypt)|reasoning(?:_content)?'? is {_REJECTS}",
-        "no_replay",
-    ),
     (r"use .?max_completion_tokens", "max_completion_tokens"),
-    (r"stream_options", "no_stream_options"),
     (r"thinking\.type\.enabled.{0,20}not supported", "adaptive_thinking"),
     (r"thinking\.type\.disabled.{0,20}not supported", "always_thinks"),
     (r"tools with reasoning_effort", "no_effort_with_tools"),
     (
         rf"does not support (?:thinking|effort level|parameter reasoning)"
         rf"|{_REJECTS}.{{0,40}}reasoning[._]effort"
-        rf"|reasoning[._]effort.{{0,20}}{_REJECTS}",
+        rf"|reasoning[._]effort.{{0,20}}{_REJECTS}"
+        r"|thinking (?:level )?is not (?:supported|enabled)",
         "no_effort",
     ),
     (
@@ -97,6 +92,21 @@ _COMPLAINTS = (
     (r"unexpected role 'user' after role 'tool'", "no_user_after_tool"),
     (r"roles must alternate", "alternate_roles"),
     (r"response_format type is unavailable|not support.{0,30}json_schema", "schema_in_prompt"),
+    # Last, because a server that quotes the whole request in its error always matches.
+    (r"stream_options", "no_stream_options"),
+)
+# These are about one request's history or schema, so their remedy must not reach other requests.
+_COMPLAINTS_OF_ONE_REQUEST = (
+    (
+        r"bound to a different|(?:invalid|corrupted).{0,20}signature|signature.{0,30}not valid"
+        rf"|encrypted.content.{{0,80}}(?:verif|decrypt)|reasoning(?:_content)?'? is {_REJECTS}",
+        "no_replay",
+    ),
+    (
+        r"invalid schema for response_format|output_(?:config\.)?format\.schema"
+        r"|function calling with a response mime type",
+        "schema_in_prompt",
+    ),
 )
 
 
@@ -110,7 +120,12 @@ def of_family(model: str) -> set[str]:
     return found
 
 
-def from_complaint(complaint: str) -> list[str]:
-    """The quirks that might avoid this rejection, the mildest first."""
+def from_complaint(complaint: str) -> dict[str, bool]:
+    """The quirks that might avoid this rejection, mildest first, and whether each is lasting."""
     text = complaint.lower()
-    return [quirk for pattern, quirk in _COMPLAINTS if re.search(pattern, text)]
+    return {
+        quirk: lasting
+        for table, lasting in ((_COMPLAINTS, True), (_COMPLAINTS_OF_ONE_REQUEST, False))
+        for pattern, quirk in table
+        if re.search(pattern, text)
+    }

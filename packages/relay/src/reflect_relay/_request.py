@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
@@ -23,6 +23,27 @@ class Tool:
         default_factory=lambda: {"type": "object", "properties": {}}
     )
 
+    def __post_init__(self) -> None:
+        if not (self.name and isinstance(self.name, str) and isinstance(self.parameters, Mapping)):
+            raise ConfigError(
+                "A Tool takes a name, a description and a JSON Schema as a dict. "
+                "For a pydantic model, pass its model_json_schema()."
+            )
+
+
+_LISTS: dict[str, tuple[type, str]] = {
+    "messages": (Message, "Message.user('hi')"),
+    "examples": (Message, "Message.user('hi')"),
+    "tools": (Tool, "Tool(name, description, parameters)"),
+    "stop": (str, "'END'"),
+}
+_OPTIONAL: dict[str, type] = {
+    "system": str,
+    "conversation": str,
+    "max_tokens": int,
+    "extra_body": Mapping,
+}
+
 
 @dataclass(frozen=True)
 class Request:
@@ -30,6 +51,7 @@ class Request:
 
     model: "provider/model" or a route's name.
     tool_choice: "auto", "none", "required" or a tool's name.
+    stop: sequences at which the reply's text ends.
     schema: a JSON Schema, or any type that pydantic can validate, for the reply's text.
     effort: how hard to reason, from "none" to "max"; moved to the nearest level the model has.
     conversation: any stable key. It keeps a route on one deployment and steers prompt caches, and
@@ -57,14 +79,18 @@ class Request:
     extra_body: Mapping[str, Any] | None = None
 
     def __post_init__(self) -> None:
-        if isinstance(self.stop, str):
-            object.__setattr__(self, "stop", (self.stop,))
-        for name in ("messages", "tools", "stop", "examples"):
-            object.__setattr__(self, name, tuple(getattr(self, name) or ()))
-        if not self.messages or not all(isinstance(item, Message) for item in self.messages):
+        for name, (kind, sample) in _LISTS.items():
+            given = getattr(self, name) or ()
+            single = isinstance(given, str) or not isinstance(given, Iterable)
+            items = (given,) if single else tuple(given)
+            if not all(isinstance(item, kind) for item in items):
+                raise ConfigError(f"{name} takes one {kind.__name__} or more, such as [{sample}].")
+            object.__setattr__(self, name, items)
+        if not self.messages:
             raise ConfigError("A request needs one Message or more, such as Message.user('hi').")
-        if not all(isinstance(tool, Tool) for tool in self.tools):
-            raise ConfigError("Each tool must be a Tool(name, description, parameters).")
+        for name, kind in _OPTIONAL.items():
+            if (value := getattr(self, name)) is not None and not isinstance(value, kind):
+                raise ConfigError(f"{name} must be {kind.__name__}, not {type(value).__name__}.")
         if self.effort is not None and self.effort not in EFFORTS:
             raise ConfigError(f"effort is one of {', '.join(EFFORTS)}, not {self.effort!r}.")
         if self.max_tokens is not None and self.max_tokens < 1:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, TypeVar
 
-from ._errors import RelayError
+from ._errors import ConfigError, RelayError
 from ._messages import Json, Message, ToolCall
 
 T = TypeVar("T")
@@ -82,10 +82,13 @@ class Response:
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Response:
-        return cls(
-            Message.from_dict(data["message"]),
-            stop_reason=data["stop_reason"],
-            usage=Usage(**data["usage"]),
-            raw_stop_reason=data.get("raw_stop_reason"),
-            refusal=data.get("refusal"),
-        )
+        try:
+            return cls(
+                Message.from_dict(data["message"]),
+                stop_reason=data["stop_reason"],
+                usage=Usage(**data["usage"]),
+                raw_stop_reason=data.get("raw_stop_reason"),
+                refusal=data.get("refusal"),
+            )
+        except (KeyError, TypeError) as error:
+            raise ConfigError(f"This is not the output of Response.to_dict(): {error!r}") from error

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import random
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from time import monotonic
 from typing import Any
 
@@ -54,7 +54,9 @@ class Router:
     with nowhere else to go loses nothing by trying.
     """
 
-    def __init__(self, cooldown: float) -> None:
+    def __init__(self, routes: Iterable[Sequence[Tier]], cooldown: float) -> None:
+        # Only these have a breaker. Other names come from callers, and could be endless.
+        self._routed = {model for tiers in routes for tier in tiers for model in tier}
         self._cooldown = cooldown
         self._failures: dict[str, int] = {}
         self._open_until: dict[str, float] = {}
@@ -75,6 +77,8 @@ class Router:
             self._open_until[model] = monotonic() + self._cooldown
 
     def failed(self, model: str, *, retry_after: float | None, lasting: bool) -> None:
+        if model not in self._routed:
+            return
         count = self._failures.get(model, 0) + (_FAILURES_TO_OPEN if lasting else 1)
         self._failures[model] = count
         pause = max(
@@ -85,7 +89,7 @@ class Router:
     def succeeded(self, model: str, request: Request) -> None:
         self._failures.pop(model, None)
         self._open_until.pop(model, None)
-        if request.conversation and model != request.model:
+        if request.conversation and model in self._routed and model != request.model:
             key = (request.model, request.conversation)
             self._homes.pop(key, None)
             self._homes[key] = model

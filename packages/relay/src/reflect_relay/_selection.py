@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 from . import _files
 from ._endpoints import Endpoint
 from ._errors import ConfigError, RelayError
-from ._facts import Selection
 from ._models import meets
 from ._providers import PROBED
 
@@ -54,25 +53,24 @@ class Selector:
         cheap = endpoint.row.cheap if not proxied or self._site.info(main).known else None
         return f"{endpoint.id}/{cheap or name}"
 
-    async def choose(self, require: Sequence[str], min_context: int) -> Selection | None:
+    async def choose(self, require: Sequence[str], min_context: int) -> str | None:
         site = self._site
 
         def fits(model: str) -> bool:
             return meets(site.info(model), require, min_context)
 
-        saved = self.saved("main")
-        if saved and self._still_there(saved) and fits(saved):
-            return Selection(saved, "saved")
-        for endpoint in site.endpoints.all():
-            if self._is_ready(endpoint):
-                for model in filter(fits, site.models.names(endpoint)):
-                    return Selection(model, "gateway" if endpoint.gateway else "key")
-        running = [model for model in await self._running_locally() if fits(model)]
+        if saved := self.saved("main"):
+            self._check_saved(saved)
+            if fits(saved):
+                return saved
+        for endpoint in filter(self._is_ready, site.endpoints.all()):
+            if found := next(filter(fits, site.models.names(endpoint)), None):
+                return found
+        running = filter(fits, await self._running_locally())
         # Of a server's models, the first that was trained to use tools is the best guess.
-        running.sort(key=lambda model: site.info(model).tools != "native")
-        return Selection(running[0], "local") if running else None
+        return min(running, key=lambda model: site.info(model).tools != "native", default=None)
 
-    def _still_there(self, saved: str) -> bool:
+    def _check_saved(self, saved: str) -> None:
         try:
             self._site.info(saved)
         except ConfigError as error:
@@ -80,7 +78,6 @@ class Selector:
             raise ConfigError(
                 f"The saved model {saved} cannot be used. {error} Select another."
             ) from None
-        return True
 
     def _is_ready(self, endpoint: Endpoint) -> bool:
         if not endpoint.row.main or endpoint.problem:

@@ -1,4 +1,7 @@
-"""All that one engine knows and can reach, shared by its requests, discovery and preflight."""
+"""One engine's shared parts: endpoints, keys, catalog, routes and connections.
+
+Requests, discovery and preflight all work on a `Site`, so that `Engine` can stay a thin facade.
+"""
 
 from __future__ import annotations
 
@@ -58,10 +61,14 @@ class Site:
         return Transport(self._client, self._connect_timeout, self._is_local_server)
 
     def _is_local_server(self, origin: str) -> bool:
-        """A proxy cannot reach this machine's Ollama, and must not be sent prompts meant for it."""
+        """A proxy cannot reach a model server on this machine, and must not be sent its prompts.
+
+        Any other gateway on loopback may be a tunnel, and follows the proxy variables as in httpx.
+        """
         if urlsplit(origin).hostname not in ("localhost", "127.0.0.1", "::1", "0.0.0.0"):
             return False
-        return any(e.row.local and e.origin == origin for e in self.endpoints.all())
+        servers = (e for e in self.endpoints.all() if e.row.local or e.row.dialect == "ollama")
+        return any(server.origin == origin for server in servers)
 
     async def close(self) -> None:
         if "transport" in vars(self):

@@ -1,12 +1,13 @@
 """What relay's own tests share."""
 
 import asyncio
+import json
 from pathlib import Path
 
 import httpx
 import pytest
 
-from reflect_relay import Engine, Gateway, Image, Message, Request, Tool
+from reflect_relay import Engine, Gateway, Image, Message, RelayError, Request, Tool
 
 SHARED = Path(__file__).resolve().parents[4].parent / "shared" / "data"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared/data is absent")
@@ -52,6 +53,21 @@ class Replay:
     def engine(self, dialect="openai-chat", **options):
         gateway = Gateway("w", "http://127.0.0.1/v1", dialect)
         return Engine(gateways=[gateway], client=self.client, max_retries=0, **options)
+
+
+async def sent(model, messages=None, env=None, **settings):
+    """The request that a built-in provider would get. Nothing leaves the process."""
+    replay = Replay([b"stop here"], 400)
+    engine = Engine(client=replay.client, env=env or {})
+    with pytest.raises(RelayError, match="stop here"):
+        await engine.generate(
+            Request(model, messages or [Message.user("hi")], **settings), api_key="k"
+        )
+    return replay.requests[-1]
+
+
+async def body(model, **settings):
+    return json.loads((await sent(model, **settings)).content)
 
 
 async def until(condition):

@@ -1,17 +1,17 @@
-"""Starts the managed local model, and presents it to relay as one more gateway."""
+"""Starts the managed local model, presents it to relay as a gateway, and reports on it."""
 
 from __future__ import annotations
 
-import os
 import sys
 from collections.abc import Callable
 from contextlib import AsyncExitStack, closing
 
 from reflect_relay import Gateway
 
-from ..adapters.local import LocalModelError, ProgressBar, plan, serve
+from ..adapters.local import LocalModelError, ProgressBar, inventory, plan, serve
 from ..core.errors import UsageError
 from ..core.events import Notice
+from ..core.health import Check
 from .options import Options
 from .site import Site
 
@@ -31,7 +31,6 @@ async def start(
             model = await stack.enter_async_context(serve(site.home, chosen, progress=bar))
     except LocalModelError as error:
         raise UsageError(str(error)) from error
-    _bypass_proxies()
     if model.caveat:
         emit(Notice(model.caveat, "warning"))
     return Gateway(
@@ -48,9 +47,17 @@ async def start(
     )
 
 
-def _bypass_proxies() -> None:
-    """A proxy cannot reach our loopback port, and must not be sent the prompt."""
-    if any(name.lower() in ("http_proxy", "all_proxy") for name in os.environ):
-        exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
-        if exempt != "*":
-            os.environ["no_proxy"] = f"{exempt},127.0.0.1" if exempt else "127.0.0.1"
+async def checks(site: Site, live: bool) -> list[Check]:
+    """What is installed. Nothing is downloaded or started, also when `live`."""
+    try:
+        found = inventory(site.home, site.settings.local_model)
+    except LocalModelError as error:
+        problem, _, fix = str(error).rpartition(". ")
+        return [Check("local model", "set-up", "failed", problem, fix)]
+    if not (found.runtime or found.models):
+        return [Check("local model", "runtime", "off", "not installed; --local installs it")]
+    absent = "none is installed; --local installs one"
+    return [
+        Check("local model", name, "ok" if detail else "off", detail or absent)
+        for name, detail in (("runtime", found.runtime), ("models", ", ".join(found.models)))
+    ]

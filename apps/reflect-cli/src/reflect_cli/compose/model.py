@@ -82,8 +82,8 @@ async def connect(
     with as_usage_error():
         name = None if options.local else configured_model(site, options.model)
         cheap_model = site.settings.cheap_model
-        if not name and not options.local and (found := await engine.choose_model()):
-            name = found.model
+        if not name and not options.local:
+            name = await engine.choose_model()
         if not name:
             gateway = await _managed_gateway(options, site, emit, stack)
             engine = await stack.enter_async_context(build_engine(site, [gateway]))
@@ -111,12 +111,16 @@ async def _managed_gateway(
     options: Options, site: Site, emit: Callable[[Notice], None], stack: AsyncExitStack
 ) -> Gateway:
     """The managed local model, if the user asks for it, or is present and has used it before."""
-    if options.local or (options.confirm and (site.home / "local").is_dir()):
+    if options.local or (options.confirm and _has_used_local(site)):
         from . import local
 
         if gateway := await local.start(options, site, emit, stack):
             return gateway
     raise NoModelError
+
+
+def _has_used_local(site: Site) -> bool:
+    return (site.home / "local").is_dir()
 
 
 async def _examine(engine: Engine, name: str, emit: Callable[[Notice], None]) -> str:
@@ -137,8 +141,17 @@ async def _examine(engine: Engine, name: str, emit: Callable[[Notice], None]) ->
 
 async def checks(site: Site, live: bool) -> list[Check]:
     async with build_engine(site) as engine:
-        rows = await engine.preflight(configured_model(site), live=live)
-    return [
-        Check("relay", row.name, "ok" if row.ok else "failed", row.detail, row.fix or "")
-        for row in rows
-    ]
+        with as_usage_error():
+            model = configured_model(site) or await engine.choose_model()
+        rows = [
+            Check("relay", row.name, "ok" if row.ok else "failed", row.detail, row.fix or "")
+            for row in await engine.preflight(model, live=live)
+        ]
+    if model:
+        return rows
+    *others, none_found = rows
+    if _has_used_local(site):
+        fix = "`reflect` uses the local model instead; `reflect exec` needs --local for that."
+        return [*others, Check("relay", "model", "warning", none_found.detail, fix)]
+    fix = f"{none_found.fix} Or run `reflect auth login`, or add --local."
+    return [*others, Check("relay", "model", "failed", none_found.detail, fix)]

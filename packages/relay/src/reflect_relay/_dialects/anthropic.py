@@ -9,7 +9,7 @@ from .._call import Call, present
 from .._messages import Image, Json, Message, Part, Reasoning, Text, ToolCall, compact
 from .._reply import Block, Reply, parse_arguments
 from .._response import Usage
-from .._schema import without_limits
+from .._schema import for_anthropic
 
 _STOPS = {
     "end_turn": "stop",
@@ -23,11 +23,9 @@ _THINKING = ("thinking", "redacted_thinking")
 
 
 def encode(call: Call) -> tuple[str, Json]:
-    tools = [
-        present({"name": tool.name, "description": tool.description})
-        | {"input_schema": {"type": "object", **tool.parameters}}
-        for tool in call.request.tools
-    ]
+    tools = call.functions()
+    for tool in tools:
+        tool["input_schema"] = tool.pop("parameters")
     system: list[Json] = [{"type": "text", "text": call.system}] if call.system else []
     messages = _messages(call, compact([system, tools]))
     max_tokens = call.max_tokens or _default_limit(call)
@@ -63,7 +61,7 @@ def _default_limit(call: Call) -> int:
 def _format(call: Call) -> Json | None:
     if call.schema is None or "schema_in_prompt" in call.quirks:
         return None
-    return {"type": "json_schema", "schema": without_limits(call.schema)}
+    return {"type": "json_schema", "schema": for_anthropic(call.schema)}
 
 
 def _tool_choice(choice: str) -> Json | None:
@@ -76,7 +74,8 @@ def _thinking(call: Call, max_tokens: int, messages: list[Json]) -> tuple[Json |
     effort = call.effort(("none", "low", "medium", "high", "xhigh", "max"))
     if effort is None:
         return None, None
-    if effort == "none" or call.tool_choice not in ("auto", "none"):
+    forced = call.tool_choice not in ("auto", "none")
+    if effort == "none" or (forced and "always_thinks" not in call.quirks):
         return ({"type": "disabled"} if adaptive else None), None
     if adaptive:
         return {"type": "adaptive", "display": "summarized"}, effort.replace("minimal", "low")
@@ -206,13 +205,13 @@ class Decoder:
             counts = self._counts = self._counts | present(message["usage"])
             read = counts.get("cache_read_input_tokens", 0)
             written = counts.get("cache_creation_input_tokens", 0)
+            details = counts.get("output_tokens_details", {})
             self._reply.usage = Usage(
                 counts.get("input_tokens", 0) + read + written,
                 counts.get("output_tokens", 0),
                 cache_read_tokens=read,
                 cache_write_tokens=written,
-                reasoning_tokens=counts.get("output_tokens_details", {}).get("thinking_tokens")
-                or 0,
+                reasoning_tokens=details.get("thinking_tokens") or 0,
             )
 
     def _start(self, index: int, start: Json) -> None:

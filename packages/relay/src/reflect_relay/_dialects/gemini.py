@@ -9,7 +9,10 @@ from .._messages import Image, Json, Message, Reasoning, Text, ToolCall, ToolRes
 from .._reply import Reply
 from .._response import Usage
 
-_REFUSALS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "IMAGE_SAFETY")
+_REFUSALS = (
+    *("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII"),
+    *("IMAGE_SAFETY", "IMAGE_RECITATION", "IMAGE_PROHIBITED_CONTENT"),
+)
 _STOPS = {"MAX_TOKENS": "length", **dict.fromkeys(_REFUSALS, "refusal")}
 _BUDGETS = {"none": 0, "minimal": 512, "low": 2048, "medium": 8192}
 # Google's documented stand-in for the signature of a call that another model made.
@@ -25,11 +28,10 @@ def encode(call: Call) -> tuple[str, Json]:
     }
     if call.schema is not None and "schema_in_prompt" not in call.quirks:
         config |= {"responseMimeType": "application/json", "responseJsonSchema": call.schema}
-    declarations = [
-        # "parameters" would reject ordinary JSON Schema.
-        {"name": t.name, "description": t.description, "parametersJsonSchema": dict(t.parameters)}
-        for t in call.request.tools
-    ]
+    declarations = call.functions()
+    for declaration in declarations:  # Under "parameters", ordinary JSON Schema is rejected.
+        declaration["parametersJsonSchema"] = declaration.pop("parameters")
+        declaration.setdefault("description", "")
     model = quote(call.model.removeprefix("models/"), safe="@/")
     return f"/models/{model}:streamGenerateContent?alt=sse", present(
         {

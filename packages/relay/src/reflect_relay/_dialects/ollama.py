@@ -19,10 +19,10 @@ def encode(call: Call) -> tuple[str, Json]:
         "stop": list(call.request.stop),
     }
     tools = [
-        {"type": "function", "function": vars(tool) | {"parameters": dict(tool.parameters)}}
-        for tool in call.request.tools
+        {"type": "function", "function": function}
+        for function in call.functions()
         # There is no tool_choice here; offering fewer tools is the nearest thing.
-        if call.tool_choice in ("auto", "required", tool.name)
+        if call.tool_choice in ("auto", "required", function["name"])
     ]
     system = [{"role": "system", "content": call.system}] if call.system else []
     return "/chat", present(

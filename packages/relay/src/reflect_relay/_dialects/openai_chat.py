@@ -9,10 +9,19 @@ from .._call import Call, present
 from .._errors import ServerError
 from .._failures import classify
 from .._history import error_text
-from .._messages import Image, Json, Message, Reasoning, Text, ToolCall, ToolResult, compact
+from .._messages import (
+    Image,
+    Json,
+    Message,
+    Reasoning,
+    Text,
+    ToolCall,
+    ToolResult,
+    compact,
+    data_url,
+)
 from .._reply import Block, Reply, parse_arguments
 from .._response import Usage
-from .._schema import closed, is_strict
 
 _STOPS = {
     "eos": "stop",
@@ -31,13 +40,7 @@ def encode(call: Call) -> tuple[str, Json]:
     quirks, request = call.quirks, call.request
     system = [{"role": "system", "content": call.system}] if call.system else []
     messages = call.history(_messages, images_in_results=False, opening=system)
-    tools = [
-        {
-            "type": "function",
-            "function": present(vars(tool) | {"parameters": dict(tool.parameters)}),
-        }
-        for tool in request.tools
-    ]
+    tools = [{"type": "function", "function": function} for function in call.functions()]
     limit = "max_completion_tokens" if "max_completion_tokens" in quirks else "max_tokens"
     return "/chat/completions", present(
         {
@@ -78,13 +81,11 @@ def _reasoning(call: Call) -> Json:
 
 
 def _format(call: Call) -> Json | None:
-    if call.schema is None:
-        return None
-    if "schema_in_prompt" in call.quirks:
-        return {"type": "json_object"}
-    schema = closed(call.schema)
-    described = {"name": "reply", "schema": schema, "strict": is_strict(schema)}
-    return {"type": "json_schema", "json_schema": described}
+    if schema := call.openai_schema():
+        return {"type": "json_schema", "json_schema": schema}
+    # The schema is in the prompt. JSON mode can produce only an object.
+    is_object = call.schema is not None and call.schema.get("type", "object") == "object"
+    return {"type": "json_object"} if is_object else None
 
 
 def _tool_choice(choice: str) -> Json | str | None:
@@ -109,7 +110,7 @@ def _user_content(message: Message) -> str | list[Json]:
         # Plain text, because text-only servers reject a list.
         return "\n\n".join(part.text for part in message.parts if isinstance(part, Text))
     return [
-        {"type": "image_url", "image_url": {"url": part.data_url}}
+        {"type": "image_url", "image_url": {"url": data_url(part)}}
         if isinstance(part, Image)
         else {"type": "text", "text": part.text}
         for part in message.parts

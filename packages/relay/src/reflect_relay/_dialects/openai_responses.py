@@ -8,17 +8,31 @@ from typing import Any
 from .._call import Call, present
 from .._failures import classify
 from .._history import error_text
-from .._messages import Image, Json, Message, Part, Reasoning, Text, ToolCall, ToolResult, compact
+from .._messages import (
+    Image,
+    Json,
+    Message,
+    Part,
+    Reasoning,
+    Text,
+    ToolCall,
+    ToolResult,
+    compact,
+    data_url,
+)
 from .._reply import Block, Reply
 from .._response import Usage
-from .._schema import closed, is_strict
+from .._stop_sequences import StopSequences
 
 _STOPS = {
     "completed": "stop",
     "incomplete": "length",
     "max_output_tokens": "length",
     "content_filter": "refusal",
+    "stop_sequence": "stop",
 }
+_ENDINGS = ("response.completed", "response.incomplete", "response.failed", "response.done")
+_MIN_OUTPUT_TOKENS = 16
 _KINDS = {"message": "text", "function_call": "call"}
 _REASONING_DELTAS = (
     "response.reasoning_summary_text.delta",
@@ -30,22 +44,19 @@ _REASONING_DELTAS = (
 def encode(call: Call) -> tuple[str, Json]:
     effort = call.effort(("none", "low", "medium", "high"))
     summary = None if effort in (None, "none") else "auto"
-    tools = [
-        # Strict is the default here, and would make every optional argument required.
-        present({"type": "function", **vars(tool), "parameters": dict(tool.parameters)})
-        | {"strict": False}
-        for tool in call.request.tools
-    ]
+    # Strict is the default here, and would make every optional argument required.
+    tools = [{"type": "function", **function, "strict": False} for function in call.functions()]
+    schema = call.openai_schema()
     return "/responses", present(
         {
             "model": call.model,
             "stream": True,
             "store": False,
             "include": None if call.info.reasoning is False else ["reasoning.encrypted_content"],
-            "max_output_tokens": call.max_tokens and max(call.max_tokens, 16),  # its minimum
+            "max_output_tokens": _output_limit(call),
             **call.sampling(),
             "reasoning": present({"effort": effort, "summary": summary}),
-            "text": _format(call),
+            "text": schema and {"format": {"type": "json_schema", **schema}},
             "prompt_cache_key": call.cache_key(),
             "tool_choice": _tool_choice(call.tool_choice) if tools else None,
             "tools": tools,
@@ -55,12 +66,8 @@ def encode(call: Call) -> tuple[str, Json]:
     )
 
 
-def _format(call: Call) -> Json | None:
-    if call.schema is None or "schema_in_prompt" in call.quirks:
-        return None
-    schema = closed(call.schema)
-    described = {"name": "reply", "schema": schema, "strict": is_strict(schema)}
-    return {"format": {"type": "json_schema", **described}}
+def _output_limit(call: Call) -> int | None:
+    return call.max_tokens and max(call.max_tokens, _MIN_OUTPUT_TOKENS)
 
 
 def _tool_choice(choice: str) -> Json | str | None:
@@ -87,7 +94,7 @@ def _items(call: Call, message: Message) -> Iterator[Json]:
 
 def _content(parts: Sequence[Part]) -> list[Json]:
     return [
-        {"type": "input_image", "image_url": part.data_url, "detail": "auto"}
+        {"type": "input_image", "image_url": data_url(part), "detail": "auto"}
         if isinstance(part, Image)
         else {"type": "input_text", "text": part.text}
         for part in parts
@@ -121,13 +128,16 @@ def _output_items(call: Call, parts: list[Part]) -> Iterator[Json]:
 class Decoder:
     def __init__(self, call: Call, reply: Reply) -> None:
         self._reply = reply
-        self._limit = call.max_tokens and max(call.max_tokens, 16)
+        self._limit = _output_limit(call)
+        self._stops = StopSequences(call.request.stop)
         self._blocks: dict[tuple[str, Any], Block] = {}
         self._written: dict[Block, list[str]] = {}
 
     def feed(self, chunk: Json) -> None:
         reply, kind = self._reply, chunk.get("type")
-        if kind == "response.output_text.delta":
+        if self._stops.reached and kind not in _ENDINGS:
+            reply.alive = "delta" in chunk  # The rest is read only for the usage at its end.
+        elif kind == "response.output_text.delta":
             self._write(chunk["delta"], self._block("text", chunk))
         elif kind == "response.function_call_arguments.delta":
             reply.arguments(chunk["delta"], self._block("call", chunk))
@@ -139,12 +149,7 @@ class Decoder:
             self._settle(chunk["item"], chunk.get("output_index"))
         elif kind == "response.function_call_arguments.done":
             self._final_arguments(chunk.get("arguments"), self._block("call", chunk))
-        elif kind in (
-            "response.completed",
-            "response.incomplete",
-            "response.failed",
-            "response.done",
-        ):
+        elif kind in _ENDINGS:
             self._end(chunk.get("response") or {}, kind.removeprefix("response."))
         elif chunk.get("object") == "response":  # A gateway that does not stream.
             self._end(chunk, "completed")
@@ -153,7 +158,10 @@ class Decoder:
 
     def _write(self, text: str, block: Block) -> None:
         self._written.setdefault(block, []).append(text)
-        (self._reply.text if block.kind == "text" else self._reply.reasoning)(text, block)
+        if block.kind == "text":
+            self._reply.text(self._stops.feed(text), block)
+        else:
+            self._reply.reasoning(text, block)
 
     def _write_rest(self, parts: list[Json], block: Block) -> None:
         """Write the end of an item's text that no delta carried."""
@@ -203,6 +211,7 @@ class Decoder:
         elif kind == "text":
             reply.refusal += "".join(part.get("refusal") or "" for part in content)
             self._write_rest(content, block)
+            reply.text(self._stops.flush(), block)
             if block.pieces:
                 block.replay = present({"id": item.get("id"), "phase": item.get("phase")})
         elif item["type"] != "reasoning":  # the work of one of the server's own tools
@@ -232,12 +241,14 @@ class Decoder:
         for index, item in enumerate(response.get("output") or ()):
             kind = _KINDS.get(item["type"], "reasoning")
             unseen_call = kind == "call" and not self._find(kind, item.get("call_id"), index)
-            if kind not in streamed or unseen_call:
+            if (kind not in streamed or unseen_call) and not self._stops.reached:
                 self._settle(item, index)
+        reply.text(self._stops.flush())
         reply.finish((response.get("incomplete_details") or {}).get("reason") or status, _STOPS)
-        # Ollama and llama-server call a reply "completed" even when the limit cut it.
-        if self._limit and reply.usage and reply.usage.output_tokens == self._limit:
-            reply.stop = "length"
+        if self._stops.reached:
+            reply.finish("stop_sequence", _STOPS)
+        elif self._limit and reply.usage and reply.usage.output_tokens == self._limit:
+            reply.stop = "length"  # Ollama and llama-server call even a cut reply "completed".
         reply.ended = True
 
 

@@ -16,19 +16,26 @@ from reflect_cli.adapters.local.progress import OnProgress, Progress
 from reflect_cli.adapters.local.server import RuntimeRefusedError, running
 from reflect_cli.adapters.local.weights import OwnModel
 
+_MODELS, _WEIGHTS = "models-v1", "model.gguf"
 _QUANTIZATION = "q8_0"
 # While it converts, Ollama holds two 16-bit copies, then one of them and two 8-bit copies.
 _CONVERSION_SPACE = 2.1
 
 
-class Shelf:
-    """The place of one model."""
+def installed_models(root: Path) -> dict[str, int]:
+    """The size in bytes of each whole model, by its folder's name."""
+    files = sorted((root / _MODELS).glob(f"*/{_WEIGHTS}"))
+    return {file.parent.name: file.stat().st_size for file in files}
+
+
+class ModelFolder:
+    """One model's folder, and the two ways to fill it: a download, or an import."""
 
     def __init__(self, root: Path, folder_name: str) -> None:
-        self._folder = root / "models-v1" / folder_name
+        self._folder = root / _MODELS / folder_name
         self._work = self._folder / "work"
         self.downloads = self._folder / "downloads"
-        self.weights = self._folder / "model.gguf"
+        self.weights = self._folder / _WEIGHTS
 
     async def download(
         self, name: str, files: Sequence[hub.HubFile], program: Path, progress: OnProgress
@@ -59,7 +66,7 @@ class Shelf:
                 await self._convert(name, paths, program, progress)
             shutil.rmtree(self.downloads)
 
-    async def take(self, model: OwnModel, program: Path, progress: OnProgress) -> None:
+    async def import_own(self, model: OwnModel, program: Path, progress: OnProgress) -> None:
         """Import a model of the user's, whose files are only read."""
         stamp = self._folder / "stamp"
         self._folder.mkdir(parents=True, exist_ok=True)
@@ -97,7 +104,7 @@ class Shelf:
     ) -> None:
         progress(Progress(f"Converting {name} for the runtime; this is done once"))
         async with running(program, self._work) as server:
-            files = {file: server.lend(path) for file, path in paths.items()}
+            files = {file: server.link(path) for file, path in paths.items()}
             steps = server.stream("create", model="new", files=files, quantize=_QUANTIZATION)
             try:
                 async for step in steps:

@@ -20,7 +20,7 @@ DOWNLOAD_BYTES = 24_000_000  # on Linux x86-64; asking the channel would cost mo
 def installed(root: Path) -> Path | None:
     """The user's own Ollama if REFLECT_OLLAMA names one, else ours if its install finished."""
     if own := os.environ.get("REFLECT_OLLAMA"):
-        if found := shutil.which(Path(own).expanduser()):
+        if found := shutil.which(os.path.expanduser(own)):
             return Path(found).absolute()
         raise LocalModelError(
             f"REFLECT_OLLAMA is {own}, which is not a program. Correct it, or unset it to let "

@@ -1,4 +1,4 @@
-"""A private Ollama server: a free loopback port, a throwaway home, no cloud, no afterlife."""
+"""A private Ollama server: on loopback, with a throwaway home and no cloud, ending with us."""
 
 import asyncio
 import contextlib
@@ -35,13 +35,15 @@ class Server:
         self._client = client
         self._store = store
 
-    def lend(self, path: Path) -> str:
+    def link(self, path: Path) -> str:
         """Let the server read a file without copying it, and return its handle.
 
         The server takes a blob's name on trust, which saves hashing gigabytes at each start.
         """
         handle = "sha256:" + hashlib.sha256(os.fsencode(path)).hexdigest()
         blob = self._blob(handle)
+        if blob.exists():  # Two files of a download with the same content are one file.
+            return handle
         try:
             blob.symlink_to(path)
         except OSError:  # Windows reserves symbolic links for developers

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from reflect_cli.adapters.local import catalog, hub, runtime, weights
 from reflect_cli.adapters.local.errors import HubRefusedError, LocalModelError
-from reflect_cli.adapters.local.library import Shelf
+from reflect_cli.adapters.local.library import ModelFolder, installed_models
 from reflect_cli.adapters.local.progress import OnProgress, Progress, human_size
 from reflect_cli.adapters.local.server import RuntimeRefusedError, Server, running
 
@@ -38,6 +38,21 @@ class LocalModel(NamedTuple):
     caveat: str | None  # to be shown in each session
 
 
+class Inventory(NamedTuple):
+    runtime: str  # the program's path, or empty
+    models: list[str]  # each with its size
+
+
+def inventory(state_dir: Path, source: str | None = None) -> Inventory:
+    """What is installed. Raises if `source` or REFLECT_OLLAMA could not be used."""
+    root = _root(state_dir)
+    with _disk_errors():
+        if source and source.lower() not in catalog.MODELS:
+            weights.inspect(source)
+        models = [f"{name} ({human_size(size)})" for name, size in installed_models(root).items()]
+        return Inventory(str(runtime.installed(root) or ""), models)
+
+
 async def plan(state_dir: Path, source: str | None = None) -> Plan:
     """Decide on a model, writing nothing. Uses the network only if no fitting one is installed.
 
@@ -51,7 +66,7 @@ async def plan(state_dir: Path, source: str | None = None) -> Plan:
             return Plan(own.name, extra, own=own)
         candidates = (catalog.MODELS[source.lower()],) if source else catalog.PREFERRED
         for model in candidates:
-            if Shelf(root, model.name).weights.exists():
+            if ModelFolder(root, model.name).weights.exists():
                 return Plan(model.name, extra)
         refusals: list[str] = []
         async with hub.connect() as client:
@@ -61,8 +76,8 @@ async def plan(state_dir: Path, source: str | None = None) -> Plan:
                 except HubRefusedError as refusal:
                     refusals.append(str(refusal))
                     continue
-                folder = Shelf(root, model.name).downloads
-                missing = sum(file.size - file.bytes_in(folder) for file in files)
+                downloads = ModelFolder(root, model.name).downloads
+                missing = sum(file.size - file.bytes_in(downloads) for file in files)
                 notice = " ".join([*refusals, f"Using {model.name} instead."]) if refusals else None
                 return Plan(model.name, extra + missing, notice, files)
     raise LocalModelError(
@@ -80,28 +95,28 @@ async def serve(
     chosen = source if isinstance(source, Plan) else await plan(state_dir, source)
     if chosen.notice:
         progress(Progress(chosen.notice))
-    shelf = Shelf(root, chosen.own.folder_name if chosen.own else chosen.model)
+    folder = ModelFolder(root, chosen.own.folder_name if chosen.own else chosen.model)
     async with AsyncExitStack() as stack:
         with _disk_errors():
             state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
             root.mkdir(mode=0o700, exist_ok=True)
             program = await runtime.ensure(root, progress)
             if chosen.files:
-                await shelf.download(chosen.model, chosen.files, program, progress)
+                await folder.download(chosen.model, chosen.files, program, progress)
             elif chosen.own:
-                await shelf.take(chosen.own, program, progress)
-            header = weights.read_header(shelf.weights)
+                await folder.import_own(chosen.own, program, progress)
+            header = weights.read_header(folder.weights)
             # Ollama's converter writes "default" for GPT-2's way of splitting text. llama.cpp
             # takes that for another way, and the model then garbles quotes and paths.
             starting = running(program, root / "run", own_engine=header.pre_tokenizer == "default")
             server = await stack.enter_async_context(starting)
             try:
-                window, prompted = await _load(server, chosen.model, shelf.weights, header)
+                window, prompted = await _load(server, chosen.model, folder.weights, header)
             except RuntimeRefusedError as error:
                 raise LocalModelError(
                     f"{chosen.model} could not be loaded ({error}). If memory is short, close "
                     "other programs or choose a smaller model with --local-model. If the file is "
-                    f"damaged, delete {shelf.weights.parent} and run again."
+                    f"damaged, delete {folder.weights.parent} and run again."
                 ) from error
         caveat = _caveat(chosen) if prompted else None
         yield LocalModel(server.base_url, "ollama", chosen.model, window, prompted, caveat)
@@ -109,7 +124,7 @@ async def serve(
 
 async def _load(server: Server, name: str, path: Path, header: weights.Header) -> tuple[int, bool]:
     """Load the model; return its context window and whether tools must be prompted."""
-    recipe: dict[str, object] = {"model": name, "files": {"model.gguf": server.lend(path)}}
+    recipe: dict[str, object] = {"model": name, "files": {"model.gguf": server.link(path)}}
     if renderer := catalog.RENDERERS.get(header.architecture):
         recipe |= {"renderer": renderer, "parser": renderer}
     await server.call("create", **recipe)

@@ -37,7 +37,7 @@ def is_checkpoint_file(name: str) -> bool:
 
 
 def inspect(source: str) -> OwnModel:
-    path = Path(source).expanduser().absolute()
+    path = Path(os.path.expanduser(source)).absolute()  # Path's own raises for an unknown ~user
     if not path.exists():
         raise LocalModelError(
             f"There is no model at {path}. Give --local-model a GGUF file, a folder of "

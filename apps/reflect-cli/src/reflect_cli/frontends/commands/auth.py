@@ -7,7 +7,7 @@ import asyncio
 import getpass
 import sys
 
-from reflect_relay import Engine
+from reflect_relay import Engine, RelayError
 
 from ...adapters.relay import as_usage_error
 from ...adapters.textfile import decode
@@ -47,13 +47,15 @@ def run(args: argparse.Namespace) -> int:
 
 async def _login(engine: Engine, provider: str, key: str, *, check: bool) -> None:
     async with engine:
-        if check and not (row := await engine.check_key(provider, key)).ok:
-            # Many gateways list no models, and a laptop may be offline: that is no verdict.
-            if not row.detail.startswith("not checked"):
-                raise ReflectError(
-                    f"The key was not saved. {row.detail} Use --no-check to save it anyway."
-                )
-            warn(f"warning: The key was {one_line(row.detail, 300)}")
+        try:
+            verdict = await engine.check_key(provider, key) if check else None
+        except RelayError as error:  # Many gateways list no models, and a laptop may be offline.
+            warn(f"warning: The key was not checked: {one_line(str(error), 300)}")
+            verdict = None
+    if verdict and not verdict.ok:
+        raise ReflectError(
+            f"The key was not saved. {verdict.detail} Use --no-check to save it anyway."
+        )
     place = engine.save_key(provider, key)
     say(f"Saved the key for {provider} in {place}.")
     if (source := engine.key_source(provider)) != place:

@@ -18,6 +18,7 @@ from ..flags import add_folder_flag
 PARTS = {
     "reflect": "diagnostics",
     "relay": "model",
+    "local model": "local",
     "token": "tokens",
     "memory": "learning",
     "sandbox": "shell",

@@ -5,13 +5,12 @@ from __future__ import annotations
 import argparse
 import asyncio
 
-from reflect_relay import Engine, ModelInfo, RelayError
+from reflect_relay import ConfigError, Engine, ModelInfo, RelayError
 
-from ...adapters.relay import as_usage_error
 from ...compose.model import build_engine, configured_model
 from ...compose.options import Options
 from ...compose.site import Site, load_site
-from ...core.errors import ReflectError
+from ...core.errors import ReflectError, UsageError
 from ...core.messages import Json
 from ..console import say, say_json, say_table, warn
 
@@ -30,36 +29,45 @@ def run(args: argparse.Namespace) -> int:
     site = load_site(Options())
     try:
         asyncio.run(_run(site, args))
+    except ConfigError as error:
+        raise UsageError(str(error)) from error
     except RelayError as error:
         raise ReflectError(str(error)) from error
     return 0
 
 
 async def _run(site: Site, args: argparse.Namespace) -> None:
+    words = [word.lower() for word in args.words if word != "list"]
     async with build_engine(site) as engine:
         if args.refresh:
             warn(f"Refreshed the catalog: {await engine.refresh_catalog()} models.")
         if args.use:
             _use(engine, site, args.use)
             return
-        models = (
-            await engine.discover(args.discover) if args.discover else _known(engine, site, args)
-        )
-    words = [word.lower() for word in args.words if word != "list"]
+        if args.discover:
+            models = await engine.discover(args.discover)
+        else:
+            models = _known(engine, site, everything=args.all or bool(words))
     models = [model for model in models if all(word in model.id.lower() for word in words)]
     if args.json:
         say_json([_record(model) for model in models])
     elif models:
         say_table([["model", "window", "$ in / out per million", ""], *map(_row, models)])
     else:
-        near = engine.suggest(words[0]) if words else []
-        say(f"No model matches. Did you mean {' or '.join(near)}?" if near else "No model matches.")
+        say(f"No model matches. {_hint(engine, words, args.discover)}".strip())
+
+
+def _hint(engine: Engine, words: list[str], discovered: str | None) -> str:
+    for provider in engine.providers():
+        if provider.id.lower() in words and not discovered:
+            return f"To ask it for its list: reflect models --discover {provider.id}"
+    near = engine.suggest(words[0]) if words else []
+    return f"Did you mean {' or '.join(near)}?" if near else ""
 
 
 def _use(engine: Engine, site: Site, model: str) -> None:
-    with as_usage_error():
-        info = engine.info(model)
-        engine.select(info.id)
+    info = engine.info(model)
+    engine.select(info.id)
     say(f"The default model is now {info.id}.")
     if not info.known and (near := engine.suggest(model)):
         warn(f"It is not in the catalog. Did you mean {near[0]}?")
@@ -67,15 +75,18 @@ def _use(engine: Engine, site: Site, model: str) -> None:
         warn(f"{other}, from REFLECT_MODEL or config.toml, takes precedence while it is set.")
 
 
-def _known(engine: Engine, site: Site, args: argparse.Namespace) -> list[ModelInfo]:
-    """Those that can be used now; all of them on request, in a search, or when none can."""
+def _known(engine: Engine, site: Site, *, everything: bool) -> list[ModelInfo]:
+    """The routes and the configured model, then the models that can be used now, if any can."""
     ready = [p.id for p in engine.providers() if not p.needs_key or engine.key_source(p.id)]
     usable = [model for provider in ready for model in engine.models(provider)]
-    searching = any(word != "list" for word in args.words)
-    models = engine.models() if args.all or searching or not usable else usable
-    named = [*site.settings.routes, *filter(None, [configured_model(site)])]
-    with as_usage_error():
-        return list({m.id: m for m in (*map(engine.info, named), *models)}.values())
+    models = engine.models() if everything or not usable else usable
+    named = [engine.info(route) for route in site.settings.routes]
+    if configured := configured_model(site):
+        try:
+            named.append(engine.info(configured))
+        except ConfigError as error:  # The list is what the user needs to correct it.
+            warn(f"warning: The configured model cannot be used. {error}")
+    return list({model.id: model for model in (*named, *models)}.values())
 
 
 def _record(model: ModelInfo) -> Json:
