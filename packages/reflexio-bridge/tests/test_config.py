@@ -163,6 +163,23 @@ def test_a_remote_is_one_repository_however_it_is_spelled(tmp_path):
     assert identity_at(tmp_path / "fork") in found
 
 
+@pytest.mark.parametrize(
+    ("ssh", "https"),
+    [
+        ("git@azure.example:v3/acme/web/shop", "https://acme@azure.example/acme/web/_git/shop"),
+        ("ssh://git@stash.example:7999/web/shop.git", "https://stash.example/scm/web/shop.git"),
+    ],
+)
+def test_teammates_share_rules_where_ssh_and_https_paths_differ(tmp_path, ssh, https):
+    assert repository(tmp_path / "a", remote=ssh) == repository(tmp_path / "b", remote=https)
+
+
+def test_adding_a_mirror_to_a_remote_changes_no_id(tmp_path):
+    before = repository(tmp_path / "a", remote="git@git.example:acme/shop.git")
+    git(tmp_path / "a", "remote", "set-url", "--add", "origin", "git@git.example:me/backup.git")
+    assert identity_at(tmp_path / "a") == before
+
+
 def test_there_is_an_identity_without_git(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", "")
     assert identity_at(tmp_path) == identity_at(tmp_path) != identity_at(tmp_path / "home")

@@ -153,6 +153,10 @@ def test_learn_forces_extraction_and_reports_it(server, connect, name):
         ["Never deploy on Fridays"],
     )
     assert "Fridays" in session.context("deploy the shop")
+    # The server extracts the first rule again, under a new id.
+    learned = session.learn("Always sign commits", timeout=300)
+    assert [x.text for x in learned.learnings] == ["Always sign commits"]
+    assert "Fridays" not in [x.text[-7:] for x in session.search("deploy the shop")]
 
 
 @pytest.mark.live

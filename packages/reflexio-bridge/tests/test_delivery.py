@@ -6,7 +6,7 @@ import pytest
 from reflexio_fake import FakeReflexio
 from reflexio_live import eventually
 
-from reflect_reflexio_bridge import BridgeError, Interaction, ServerError
+from reflect_reflexio_bridge import BridgeError, Interaction, Learning, ServerError
 
 PUBLISH = "/api/publish_interaction"
 
@@ -155,7 +155,7 @@ def test_rows_go_only_to_the_server_they_were_written_for(fake, connect):
         say(second.session(), "public")
         second.flush()
     assert fake.said() == ["public"]
-    assert second.status().other_servers == {private.url: 2}
+    assert second.status().other_servers == {private.url: 1}
 
 
 def test_a_position_is_recorded_once_and_survives_a_kill(fake, connect):
@@ -189,6 +189,44 @@ def test_a_full_outbox_drops_its_oldest_and_says_so(fake, connect, notices, tmp_
     assert any("outbox is full" in line for line in notices)
     bridge.close()
     assert (tmp_path / "state/outbox.sqlite3").stat().st_size < 100_000
+
+
+def test_what_old_sessions_were_shown_makes_way_before_any_turn_does(fake, connect):
+    fake.stop()
+    bridge = connect(fake, max_outbox_bytes=200_000)
+    say(bridge.session("waiting"), "kept")
+    for number in range(30):
+        old = bridge.session(f"old {number}")
+        old.mark_shown(Learning(kind="profile", id=str(n), text="x" * 900) for n in range(10))
+        old.finish()
+    say(bridge.session("waiting"), "new")
+    fake.start()
+    bridge.flush()
+    assert fake.said() == ["kept", "new"]
+
+
+def test_a_closed_bridge_says_so_at_once(fake, connect):
+    bridge = connect(fake)
+    session = bridge.session()
+    bridge.close()
+    for use in (bridge.session, lambda: bridge.flush(timeout=999), lambda: say(session, "lost")):
+        with pytest.raises(BridgeError, match="closed"):
+            use()
+
+
+def test_refused_feedback_is_named_by_its_description(fake, connect):
+    fake.fault = on_publish(422, holding="plan")
+    bridge = connect(fake)
+    bridge.session().feedback("Rejected the plan")
+    bridge.flush()
+    assert [text for text, _ in bridge.status().set_aside] == ["Rejected the plan"]
+
+
+def test_a_user_can_keep_their_rules_from_being_shared(fake, connect):
+    bridge = connect(fake, aggregate=False)
+    say(bridge.session(), "a")
+    bridge.flush()
+    assert [body["skip_aggregation"] for body in fake.stored.values()] == [True]
 
 
 @pytest.mark.parametrize(("damage", "said"), [("junk", "Move it away"), ("newer", "Upgrade")])

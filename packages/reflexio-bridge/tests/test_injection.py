@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from reflexio_live import eventually
 
-from reflect_reflexio_bridge import Learning, render, strip_citations
-from reflect_reflexio_bridge._advice import pack
+from reflect_reflexio_bridge import Interaction, Learning
+from reflect_reflexio_bridge._advice import pack, render, strip_citations
 
 
 @pytest.fixture
@@ -82,6 +82,47 @@ def test_shown_and_cited_are_published_apart(taught, connect):
     ]
     assert second == {"role": "Assistant", "content": "Welcome."}
     assert taught.bodies("search")[0]["request_id"] == next(iter(taught.stored))
+
+
+def test_record_takes_a_message_as_it_is_and_the_host_says_what_it_cited(taught, connect):
+    bridge = connect(taught)
+    session = bridge.session()
+    session.context("tests")
+    text, cited = session.split_citations("Done. [used: s1]")
+    session.record(
+        Interaction("agent", "The tag is [r1]"), Interaction("agent", text, citations=cited)
+    )
+    bridge.flush()
+    first, second = taught.interactions()
+    assert (first["content"], len(first["retrieved_learnings"])) == ("The tag is [r1]", 3)
+    assert "citations" not in first
+    assert (second["content"], second["citations"][0]["tag"]) == ("Done.", "s1")
+
+
+def test_a_reply_with_no_text_is_a_turn_too(fake, connect):
+    assert connect(fake).session().record_turn("hi", None) == ""
+    eventually(lambda: fake.said() == ["hi"])
+
+
+def test_a_rule_that_the_server_renumbers_keeps_its_tag_in_the_session(taught, connect):
+    session = connect(taught).session()
+    [rule] = session.search("pnpm")
+    session.mark_shown([rule], hide=False)
+    taught.items["user_playbook"][0]["user_playbook_id"] = 7
+    assert session.search("pnpm") == [rule]
+    session.mark_shown([rule])
+    assert session.search("pnpm") == session.search_action("pnpm install") == []
+
+
+def test_a_rule_holds_a_call_though_its_language_has_no_spaces(fake, connect):
+    fake.add("user_playbook", "安装依赖时不要使用yarn。")
+    fake.fault = lambda path, body: body.update(query="安装依赖时不要使用yarn")  # as by meaning
+    assert connect(fake).session().before_tool("yarn add left-pad")
+
+
+def test_a_query_keeps_words_with_combining_marks_whole(fake, connect):
+    connect(fake).session().context("टेस्ट चलाओ। cafe\u0301")
+    assert fake.bodies("search")[0]["query"] == "टेस्ट चलाओ cafe\u0301"
 
 
 @pytest.mark.parametrize(

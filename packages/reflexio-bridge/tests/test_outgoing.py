@@ -48,6 +48,7 @@ def test_nothing_leaves_when_the_hosts_redactor_fails(fake, connect, notices):
     [
         "postgres://app:s3cr3tvalue@db/shop",
         "export DB_PASSWORD=s3cr3tvalue",
+        "SECRET_KEY = 's3cr3tvalue'",
         '{"api_key": "s3cr3tvalue and more"}',
         "Authorization: Bearer s3cr3tvalue12345",
         "-----BEGIN RSA PRIVATE KEY-----\ns3cr3tvalue",

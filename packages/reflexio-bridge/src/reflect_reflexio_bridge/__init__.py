@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING
 
-from ._advice import render, strip_citations
 from ._bridge import Bridge
 from ._client import Client
 from ._errors import BridgeError, ConfigError, ServerError
@@ -29,8 +28,6 @@ __all__ = [
     "Session",
     "Status",
     "ToolUse",
-    "render",
-    "strip_citations",
 ]
 
 

@@ -55,13 +55,16 @@ class Database:
         self.path = folder / "outbox.sqlite3"
         self._lock = threading.RLock()
         self._db: sqlite3.Connection | None = None
-        self._closed = False
+        self.closed = False
+
+    def require_open(self) -> None:
+        if self.closed:
+            raise BridgeError("The Reflexio bridge is closed.")
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
         with self._lock:
-            if self._closed:
-                raise BridgeError("The Reflexio bridge is closed.")
+            self.require_open()
             try:
                 self._db = self._db or self._open()
                 yield self._db
@@ -84,7 +87,7 @@ class Database:
 
     def close(self) -> None:
         with self._lock:
-            self._closed = True
+            self.closed = True
             if self._db:
                 self._db.close()
 

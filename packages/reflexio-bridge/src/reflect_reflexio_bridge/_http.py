@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import httpx
 
 # The server answers 403 to agents named like robots, so a host's own name stays out of this.
-USER_AGENT = "reflect-reflexio-bridge"
+_USER_AGENT = "reflect-reflexio-bridge"
 _MAX_REPLY_BYTES = 32 << 20
 _FAILURES = {
     400: ("rejected", "refused the request"),
@@ -39,10 +39,15 @@ class Http:
         self._client: httpx.Client | None = None
 
     def send(
-        self, route: str, body: object = None, *, timeout: float, query: str | None = None
+        self,
+        route: str,
+        body: object = None,
+        *,
+        timeout: float,
+        params: dict[str, str] | None = None,
     ) -> dict[str, Any]:
-        """`route` is a method and a path, as in `POST /api/search`; `query` is a request id."""
-        status, raw = self._exchange(route, body, timeout, query)
+        """`route` is a method and a path, as in `POST /api/search`."""
+        status, raw = self._exchange(route, body, timeout, params)
         try:
             reply = json.loads(raw)
         except (ValueError, RecursionError):
@@ -69,7 +74,7 @@ class Http:
             self._client.close()
 
     def _exchange(
-        self, route: str, body: object, timeout: float, query: str | None
+        self, route: str, body: object, timeout: float, params: dict[str, str] | None
     ) -> tuple[int, bytes]:
         import httpx
 
@@ -80,7 +85,7 @@ class Http:
             with self._connection().stream(
                 method,
                 self._server.url + path,
-                params={"request_id": query} if query else None,
+                params=params,
                 content=content,
                 timeout=timeout,
             ) as response:
@@ -111,7 +116,7 @@ class Http:
         server = self._server
         with self._lock:
             if self._client is None:
-                headers = {"User-Agent": USER_AGENT, "Content-Type": "application/json"}
+                headers = {"User-Agent": _USER_AGENT, "Content-Type": "application/json"}
                 if server.api_key:
                     headers["Authorization"] = f"Bearer {server.api_key}"
                 # Loading certificates takes longer than a whole local search. Plain HTTP gets a

@@ -44,7 +44,7 @@ class Identity:
         """
         source = _slug(agent) or "agent"
         if user_id is None or agent_version is None:
-            folder = Path(path).resolve()
+            folder = Path(path).expanduser().resolve()
             settings = _git_settings(folder)
             repository = _repository(folder, settings)
             person = settings.get("user.email", "").strip().lower() or _login()
@@ -74,9 +74,9 @@ def _repository(folder: Path, settings: dict[str, str]) -> str:
         # Hosts are left out: ssh aliases and ports differ between teammates.
         hosted = re.fullmatch(r"(?!file:)\w[\w+]*://[^/]+/(.+)|[^/\\:]{2,}:(?!//)(.+)", url)
         if hosted:
-            return "remote:" + (hosted[1] or hosted[2]).strip("/").lower().removesuffix(".git")
+            return f"remote:{_project_path(hosted[1] or hosted[2])}"
         origin = folder / url.removeprefix("file://")
-        if not os.path.isdir(origin):  # noqa: PTH112 (never raises)
+        if not os.path.isdir(origin):
             break
         folder = origin.resolve()
         settings = _git_settings(folder)
@@ -86,9 +86,21 @@ def _repository(folder: Path, settings: dict[str, str]) -> str:
     return f"folder:{_login()}:{next(roots, folder)}"
 
 
+def _project_path(path: str) -> str:
+    """Without what differs between the ssh and https addresses of one repository."""
+    path = path.strip("/").lower().removesuffix(".git")
+    # Azure DevOps has v3/org/project/repo and org/project/_git/repo. Bitbucket Server adds scm/.
+    return re.sub(r"^v3/(?=(?:[^/]+/){2}[^/]+$)|^scm/(?=[^/]+/[^/]+$)|(?<=/)_git/", "", path)
+
+
 def _git_settings(folder: Path) -> dict[str, str]:
     found = _git(folder, "config", "--get-regexp", r"^(user\.email|remote\..*\.url)$")
-    return {key: value for key, _, value in (line.partition(" ") for line in found.splitlines())}
+    settings: dict[str, str] = {}
+    for key, _, value in (line.partition(" ") for line in found.splitlines()):
+        # The last email counts. A remote is fetched from its first URL, and the others are mirrors.
+        if key == "user.email" or key not in settings:
+            settings[key] = value
+    return settings
 
 
 def _git(folder: Path, *arguments: str) -> str:

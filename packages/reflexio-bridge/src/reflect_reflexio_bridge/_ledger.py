@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ._database import Database
 from ._records import Learning
 
-_KEPT_FOR = 90 * 86_400
+_KEPT_FOR = 90 * 86_400  # seconds since a session was last used
 
 
 class Shown(NamedTuple):

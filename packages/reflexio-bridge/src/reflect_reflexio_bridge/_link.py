@@ -1,77 +1,51 @@
-"""Whether the server is worth waiting for, and telling the host, once, when it is not."""
+"""What is known of the server's state, shared through the outbox with other processes."""
 
-import contextlib
 import threading
 import time
-from collections.abc import Callable, Iterator
 from typing import Any
 
-from ._errors import BridgeError
+from ._notices import Notices
 from ._outbox import Outbox
 
-_MOMENT = 0.25
+_HEALTH_WAIT = 0.25
 
 
 class Link:
-    """A stall is kept in the outbox, so that the next process does not pay for it again.
+    """A stall is stored, so that the next process does not wait for the same server again.
 
     It is `hung` when not even the health check answered, and then a healthy answer ends it. It is
     `slow` when only search was late, and then it takes a search to end it.
     """
 
-    def __init__(self, outbox: Outbox, on_notice: Callable[[str], None]) -> None:
+    def __init__(self, outbox: Outbox, notices: Notices) -> None:
         self._outbox = outbox
-        self._on_notice = on_notice
-        self._said: set[str] = set()
-        self._troubled: set[str] = set()
-        self._lock = threading.Lock()
+        self._notices = notices
         self.answered = False  # has the server said anything to this process?
-        self.greeted = threading.Event()  # is the first health check over, one way or the other?
-        self.greeted_at: float | None = None  # when that check was sent, on the monotonic clock
+        self.health_checked = threading.Event()  # set when the first check passes or fails
+        self.health_sent_at: float | None = None  # on the monotonic clock
         self.stall: str = self.facts().get("stall", "")
 
-    def tell(self, topic: str, line: str) -> None:
-        with self._lock:
-            if topic in self._said:
-                return
-            self._said.add(topic)
-        with contextlib.suppress(Exception):  # a host's broken callback must not stop delivery
-            self._on_notice(line)
-
-    def trouble(self, part: str, problem: object) -> None:
-        """`part` is "search" or "delivery". One outage is one line, though it stops both."""
-        self._troubled.add(part)
-        self.tell("server", f"{problem} Going on without waiting for it; no turn is lost.")
-
-    def recovered(self, part: str) -> None:
-        self._troubled.discard(part)
-        if not self._troubled:
-            self._said.discard("server")
-
-    @contextlib.contextmanager
-    def sparing_the_host(self) -> Iterator[None]:
-        try:
-            yield
-        except BridgeError as error:
-            self.tell("outbox", str(error))
-
     def facts(self) -> dict[str, Any]:
-        with self.sparing_the_host():
+        """Empty if the outbox cannot be read."""
+        with self._notices.instead_of_raising():
             return self._outbox.facts()
         return {}
 
     def note(self, **facts: str | float) -> None:
-        with self.sparing_the_host():
+        """Writes only if something changes. A fact that was never noted counts as "" or 0."""
+        with self._notices.instead_of_raising():
             known = self._outbox.facts()
             if any(known.get(name, type(value)()) != value for name, value in facts.items()):
                 self._outbox.note(**facts)
 
-    def silent(self) -> bool:
-        """Whether a stalled server has yet to say anything. A process so short that it would
-        leave before any server could answer gives it a moment, or it would never recover."""
+    def still_silent(self) -> bool:
+        """Whether a stalled server has yet to answer this process.
+
+        The health check gets a moment, or a run of short processes would never see a recovery.
+        """
         if self.stall and not self.answered:
-            so_far = time.monotonic() - (self.greeted_at or time.monotonic())
-            self.greeted.wait(max(_MOMENT - so_far, 0))
+            so_far = time.monotonic() - (self.health_sent_at or time.monotonic())
+            self.health_checked.wait(max(_HEALTH_WAIT - so_far, 0))
         return bool(self.stall) and not self.answered
 
     def stalled(self) -> None:
@@ -88,8 +62,9 @@ class Link:
         self.answered = True
         self.stall = "" if in_time else "slow"
         if in_time:
-            self.recovered("search")
+            self._notices.recovered("search")
         # One late answer is often a server warming up, so the next process gives it its chance.
         self.note(stall="", degraded=int(degraded))
         if degraded:
-            self.tell("degraded", "Reflexio's embedder is down, so it searches by keywords only.")
+            line = "Reflexio's embedder is down, so it searches by keywords only."
+            self._notices.tell("degraded", line)

@@ -19,6 +19,14 @@ _BATCH_ROWS = 50
 _BATCH_BYTES = 1 << 20
 _BATCH_SHOWN = 500
 _WAITING = "server = ? AND refusal IS NULL"
+_DELETE_OLDEST_FINISHED_SESSION = (
+    "DELETE FROM sessions"
+    " WHERE id = (SELECT id FROM sessions WHERE finished ORDER BY touched LIMIT 1)"
+)
+# A frozen row may be on its way, and its batch must never change.
+_DELETE_OLDEST_UNFROZEN_ROW = (
+    "DELETE FROM rows WHERE id = (SELECT min(id) FROM rows WHERE request_id IS NULL AND id < ?)"
+)
 
 
 def new_request_id() -> str:
@@ -50,7 +58,10 @@ class Outbox:
         promised_id: str | None = None,
         forced: bool = False,
     ) -> int:
-        """Add rows in the caller's transaction. Return how many old ones made way for them."""
+        """Add rows in the caller's transaction. Return how many old ones made way for them.
+
+        None stands for the end of the session.
+        """
         first_new = 0
         for interaction in interactions:
             text = interaction and json.dumps(interaction, ensure_ascii=False)
@@ -60,15 +71,15 @@ class Outbox:
                 (self.server, json.dumps(envelope), text, forced, promised_id),
             )
             first_new, promised_id = first_new or added.lastrowid or 0, None
+        return self._make_room(db, first_new)
+
+    def _make_room(self, db: sqlite3.Connection, first_new: int) -> int:
+        """What is kept of finished sessions goes first, as no turn is lost with it."""
         dropped = 0
         while _bytes_used(db) > self._max_bytes:
-            # A frozen row may be on its way, and its batch must never change.
-            oldest = db.execute(
-                "DELETE FROM rows WHERE id ="
-                " (SELECT min(id) FROM rows WHERE request_id IS NULL AND id < ?)",
-                (first_new,),
-            )
-            if not oldest.rowcount:
+            if db.execute(_DELETE_OLDEST_FINISHED_SESSION).rowcount:
+                continue
+            if not db.execute(_DELETE_OLDEST_UNFROZEN_ROW, (first_new,)).rowcount:
                 break
             dropped += 1
         if dropped:
@@ -168,10 +179,13 @@ class Outbox:
             return bool(db.execute(query, (self.server,)).fetchone())
 
     def backlog(self) -> dict[str, int]:
-        """How many rows wait for each server."""
+        """How many messages wait for each server."""
         with self.database.reading() as db:
-            query = "SELECT server, count(*) FROM rows WHERE refusal IS NULL GROUP BY server"
-            return dict(db.execute(query))
+            rows = db.execute(
+                "SELECT server, count(*) FROM rows WHERE refusal IS NULL AND interaction NOT NULL"
+                " GROUP BY server"
+            )
+            return dict(rows)
 
     def refusals(self) -> list[tuple[str, str]]:
         """The text of each row that was set aside, and why."""
@@ -181,7 +195,7 @@ class Outbox:
                 " ORDER BY id",
                 (self.server,),
             ).fetchall()
-        return [(json.loads(text or "{}").get("content", ""), why) for text, why in rows]
+        return [(_summary(text), why) for text, why in rows]
 
     def facts(self) -> dict[str, Any]:
         """What the processes that share this outbox know about its server."""
@@ -205,6 +219,13 @@ class Outbox:
             " ON CONFLICT (server, name) DO UPDATE SET value = value + excluded.value",
             (self.server, name, more),
         )
+
+
+def _summary(interaction: str | None) -> str:
+    if interaction is None:
+        return "(the end of a session)"
+    fields = json.loads(interaction)
+    return str(fields.get("content") or fields.get("user_action_description", ""))
 
 
 def _assign(db: sqlite3.Connection, row_ids: Sequence[int], request_id: str) -> str:

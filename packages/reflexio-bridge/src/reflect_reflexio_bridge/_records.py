@@ -8,7 +8,7 @@ from ._errors import ConfigError
 from ._words import repeats
 
 # The server's name for each kind, and the first letter of its tags.
-TAG_LETTERS = {"user_playbook": "r", "agent_playbook": "s", "profile": "p"}
+_TAG_LETTERS = {"user_playbook": "r", "agent_playbook": "s", "profile": "p"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,16 +28,21 @@ class Learning:
 
     @property
     def tag(self) -> str:
-        """A short name such as `r12`, `s7` or `p3fa9c1`, the same in every session."""
+        """A short name such as `r12`, `s7` or `p3fa9c1`, made from the kind and the id."""
         plain = self.id.isascii() and self.id.isdigit()
         short = self.id if plain else hashlib.sha256(self.id.encode()).hexdigest()[:6]
-        return TAG_LETTERS.get(self.kind, "x") + short
+        return _TAG_LETTERS.get(self.kind, "x") + short
 
     @property
     def wording(self) -> str:
         """The text, with its trigger if that adds anything."""
         adds = self.trigger and not repeats(self.trigger, self.text)
         return f"{self.text} (When: {self.trigger})" if adds else self.text
+
+
+def gist(learning: Learning) -> tuple[str, str]:
+    """What stays the same when the server extracts a learning again, and gives it a new id."""
+    return learning.kind, learning.text
 
 
 @dataclass(frozen=True)
@@ -53,8 +58,8 @@ class ToolUse:
 class Interaction:
     """One message, with the fields of Reflexio's `InteractionData`.
 
-    `role` is usually `User` or `Assistant`. A session fills in `shown` and `citations` from what
-    it has shown and from the markers in `content`; any given here are added to those.
+    `role` is usually `User` or `Assistant`. `citations` are what the message relied on. A session
+    adds what it has shown to the `shown` of the model's next message.
     """
 
     role: str

@@ -1,16 +1,19 @@
-"""What the bridge reports when asked."""
+"""What the bridge reports when asked: its status, and what a forced extraction learned."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from ._client import Client
+from ._api import CONFIG, Api
 from ._errors import ServerError
 from ._link import Link
 from ._outbox import Outbox, new_request_id
-from ._records import Learning
+from ._records import Learning, gist
 from ._text import one_line
+
+_POLL = 0.6  # seconds; the route allows 120 calls a minute
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +31,7 @@ class Learned:
 
 @dataclass(frozen=True, kw_only=True)
 class Status:
-    """The outbox and, if it was asked, the server. Counts are of rows."""
+    """The outbox and, if it was asked, the server. Counts are of messages."""
 
     backlog: int
     delivered: int
@@ -46,20 +49,39 @@ class Status:
     window: int | None = None  # how many messages the server gathers before it learns unasked
 
 
-def status(outbox: Outbox, client: Client, link: Link, *, ask_server: bool) -> Status:
+def await_learning(
+    api: Api, request_id: str, before: Iterable[Learning], deadline: float
+) -> Learned:
+    """Waits until the server is done with a delivered request, and says what is new since."""
+    try:
+        while (progress := api.progress(request_id) or "").startswith(("pending", "processing")):
+            if time.monotonic() > deadline:
+                return Learned(status="pending", detail=f"Reflexio is still at it: {progress}.")
+            time.sleep(_POLL)
+        if not progress.startswith("done"):
+            detail = f"Reflexio learned nothing: {progress or 'the message was set aside'}."
+            return Learned(status="failed", detail=detail)
+        known = set(map(gist, before))
+        new = tuple(each for each in api.learnings() if gist(each) not in known)
+    except ServerError as error:
+        return Learned(status="pending", detail=str(error))
+    return Learned(status="done", learnings=new)
+
+
+def status(outbox: Outbox, api: Api, link: Link, *, ask_server: bool) -> Status:
     reachable, problem, learning, missing, window = None, "", "", [], None
     if ask_server:
         try:
-            missing = client.check()
+            missing = api.check()
             reachable = True
             link.heard()
             if request_id := outbox.facts().get("request_id"):
-                learning = client._progress(request_id) or "unknown to the server"
+                learning = api.progress(request_id) or "unknown to the server"
             # A query that the server has seen is answered from its cache, embedder or not.
-            _, degraded = client._search(f"probe {new_request_id()[:8]}", 1)
+            _, degraded = api.search(f"probe {new_request_id()[:8]}", 1)
             link.searched(in_time=True, degraded=degraded)
-            problem = _stall(client)
-            window = _optional(client.config).get("window_size")
+            problem = _stall(api)
+            window = _optional(api, CONFIG).get("window_size")
         except ServerError as error:
             reachable, problem = bool(reachable), str(error)
     facts, backlog = outbox.facts(), outbox.backlog()
@@ -82,15 +104,15 @@ def status(outbox: Outbox, client: Client, link: Link, *, ask_server: bool) -> S
     )
 
 
-def _optional(read: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+def _optional(api: Api, route: str) -> dict[str, Any]:
     """Not every deployment has every route, or lets every key read it."""
     try:
-        return read()
+        return api.call(route)
     except ServerError:
         return {}
 
 
-def _stall(client: Client) -> str:
-    state = _optional(lambda: client._call("GET /stall_state"))
+def _stall(api: Api) -> str:
+    state = _optional(api, "GET /stall_state")
     why = one_line(str(state.get("reason") or "no reason given"), 80)
     return f"Reflexio has paused learning: {why}." if state.get("stalled") else ""

@@ -4,10 +4,11 @@ import threading
 import time
 from collections import deque
 
-from ._client import Client
+from ._api import Api
 from ._errors import ServerError
 from ._http import in_background
 from ._link import Link
+from ._notices import Notices
 from ._records import Learning
 from ._sender import Sender
 
@@ -17,7 +18,7 @@ _CACHE_SIZE = 256
 # The server allows an address 120 searches a minute. Optional ones leave most of that to prompts.
 _OPTIONAL_PER_MINUTE = 40
 _MAX_RUNNING = 4
-_GREETING_GRACE = 0.015
+_HEALTH_WAIT = 0.015
 
 
 class Lookup:
@@ -31,9 +32,12 @@ class Lookup:
 
 
 class Searcher:
-    def __init__(self, client: Client, link: Link, sender: Sender, timeout: float) -> None:
-        self._client = client
+    def __init__(
+        self, api: Api, link: Link, notices: Notices, sender: Sender, timeout: float
+    ) -> None:
+        self._api = api
         self._link = link
+        self._notices = notices
         self._sender = sender
         self._timeout = timeout
         self._lock = threading.Lock()
@@ -41,29 +45,26 @@ class Searcher:
         self._cache: dict[str, tuple[float, list[Learning]]] = {}
         self._recent: deque[float] = deque(maxlen=_OPTIONAL_PER_MINUTE)
         self._optional_after = 0.0
-        self.closed = False
 
-    def search(self, text: str, request_id: str, *, optional: bool) -> Lookup:
+    def search(self, query: str, request_id: str, *, optional: bool) -> Lookup:
         """An `optional` search may come from the cache, and is dropped when the server is busy."""
-        query = self._client._query(text)
-        self._client._http.prepare()
+        self._api.http.prepare()
         with self._lock:
             now = time.monotonic()
             expires, hits = self._cache.get(query, (0.0, []))
             if optional and now < expires:
                 return Lookup(hits)
-            skipped = not query or self.closed or (optional and self._busy(now))
-            if skipped or len(self._running) >= _MAX_RUNNING:
+            if not query or (optional and self._busy(now)) or len(self._running) >= _MAX_RUNNING:
                 return Lookup([])
             if (lookup := self._running.get(query)) is None:
                 lookup = self._running[query] = Lookup()
                 self._recent.append(now)
                 in_background(lambda: self._run(lookup, query, request_id))
         if self._link.stall == "hung":  # in an earlier process; it may be back by now
-            self._link.greeted.wait(_GREETING_GRACE)
+            self._link.health_checked.wait(_HEALTH_WAIT)
         if not self._link.stall and not lookup.done.wait(self._timeout):
             self._link.stalled()
-            self._link.trouble("search", f"Reflexio at {self._client.server.url} is slow.")
+            self._notices.outage("search", f"Reflexio at {self._api.server.url} is slow.")
         return lookup
 
     def forget_cache(self) -> None:
@@ -77,21 +78,19 @@ class Searcher:
     def _run(self, lookup: Lookup, query: str, request_id: str) -> None:
         started = time.monotonic()
         try:
-            lookup.hits, degraded = self._client._search(query, _HITS_OF_EACH_KIND, request_id)
+            lookup.hits, degraded = self._api.search(query, _HITS_OF_EACH_KIND, request_id)
             with self._lock:
                 self._cache[query] = (started + _CACHE_SECONDS, lookup.hits)
                 if len(self._cache) > _CACHE_SIZE:
                     del self._cache[next(iter(self._cache))]
                 self._optional_after = 0.0
-            if not self.closed:
-                in_time = time.monotonic() - started < self._timeout
-                self._link.searched(in_time=in_time, degraded=degraded)
-                self._sender.retry_now()
+            in_time = time.monotonic() - started < self._timeout
+            self._link.searched(in_time=in_time, degraded=degraded)
+            self._sender.retry_now()
         except Exception as error:  # a traceback from a thread would land in the host's terminal
             limited = isinstance(error, ServerError) and error.reason == "rate_limited"
             self._optional_after = time.monotonic() + (60 if limited else 10)
-            if not self.closed:
-                self._link.trouble("search", error)
+            self._notices.outage("search", error)
         finally:
             with self._lock:
                 del self._running[query]

@@ -3,7 +3,6 @@
 import codecs
 import os
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -11,7 +10,8 @@ from urllib.parse import urlsplit
 from ._errors import ConfigError
 
 # The released server listens on 8061; its older guide says 8081.
-LOCAL_URLS = ("http://localhost:8061", "http://localhost:8081")
+_LOCAL_URLS = ("http://localhost:8061", "http://localhost:8081")
+_ENV_FILE = "~/.reflexio/.env"
 _MAX_ENV_BYTES = 1 << 20
 _ASSIGNMENT = r"(?i)\s*(?:export\s+|set\s+|\$env:)?(REFLEXIO_URL|REFLEXIO_API_KEY)\s*=(.*)"
 _QUOTES = {'"': '"', "'": "'", "“": "”", "‘": "’"}
@@ -21,7 +21,7 @@ _QUOTES = {'"': '"', "'": "'", "“": "”", "‘": "’"}
 class Server:
     """A Reflexio server's address, in one spelling, and its key if it needs one."""
 
-    url: str = LOCAL_URLS[0]
+    url: str = _LOCAL_URLS[0]
     api_key: str = field(default="", kw_only=True, repr=False)
 
     def __post_init__(self) -> None:
@@ -33,25 +33,17 @@ class Server:
             )
 
     @classmethod
-    def from_env(
-        cls,
-        *,
-        url: str | None = None,
-        environ: Mapping[str, str] | None = None,
-        env_file: str | os.PathLike[str] | None = None,
-    ) -> "Server | None":
+    def from_env(cls, *, url: str | None = None) -> "Server | None":
         """Read REFLEXIO_URL and REFLEXIO_API_KEY from the environment, else `~/.reflexio/.env`.
 
         Returns None when neither they nor `url` name a server. The file is never written, and its
         key is not offered to a server other than the one that it names.
         """
-        environ = os.environ if environ is None else environ
-        url = url or environ.get("REFLEXIO_URL", "").strip()
-        key = environ.get("REFLEXIO_API_KEY", "").strip()
+        url = url or os.environ.get("REFLEXIO_URL", "").strip()
+        key = os.environ.get("REFLEXIO_API_KEY", "").strip()
         if url and key:
             return cls(url, api_key=key)
-        path = Path(env_file or "~/.reflexio/.env")
-        saved = _read_env_file(Path(os.path.expanduser(path)))  # noqa: PTH111 (never raises)
+        saved = _read_env_file(Path(os.path.expanduser(_ENV_FILE)))
         saved_url = saved.get("REFLEXIO_URL", "")
         if not (url or saved_url):
             return None
@@ -61,7 +53,7 @@ class Server:
         return cls(url, api_key=key)
 
     @classmethod
-    def find_local(cls, *, urls: tuple[str, ...] = LOCAL_URLS) -> "Server | None":
+    def find_local(cls, *, urls: tuple[str, ...] = _LOCAL_URLS) -> "Server | None":
         """The first of `urls` where a Reflexio server answers without a key."""
         from ._client import answers_as_reflexio
 
@@ -90,7 +82,7 @@ def _normal_url(text: str) -> str:
     if not (host and plain and parts.scheme in ("http", "https", "")):
         raise ConfigError(
             f"{text.split('?')[0]!r} is not a Reflexio address. "
-            f"Write it like {LOCAL_URLS[0]} or https://reflexio.example.com."
+            f"Write it like {_LOCAL_URLS[0]} or https://reflexio.example.com."
         )
     scheme = parts.scheme or ("http" if _is_loopback(host) else "https")
     authority = f"[{host}]" if ":" in host else host

@@ -7,34 +7,61 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ._advice import pack, render, strip_citations
+from ._api import Api
 from ._errors import BridgeError, ServerError
 from ._ledger import Ledger, Shown
-from ._outbox import new_request_id
-from ._records import Interaction, Learning, ToolUse
-from ._searcher import Lookup
+from ._link import Link
+from ._notices import Notices
+from ._outbox import Outbox, new_request_id
+from ._records import Interaction, Learning, ToolUse, gist
+from ._searcher import Lookup, Searcher
+from ._sender import Sender
 from ._wire import encode
 from ._words import bears_on
 
 if TYPE_CHECKING:
-    from ._bridge import Bridge
     from ._reports import Learned
 
 _MARKED = "The user marked the last turn as a correction to learn from."
+_MODEL_ROLES = ("assistant", "agent")  # the server knows both, in any letter case
+
+
+class Parts:
+    """What the sessions of one bridge share."""
+
+    def __init__(
+        self,
+        api: Api,
+        outbox: Outbox,
+        link: Link,
+        notices: Notices,
+        sender: Sender,
+        searcher: Searcher,
+        count_tokens: Callable[[str], int],
+    ) -> None:
+        self.api = api
+        self.outbox = outbox
+        self.link = link
+        self.notices = notices
+        self.sender = sender
+        self.searcher = searcher
+        self.count_tokens = count_tokens
+        self.sessions: dict[str, Session] = {}  # those that are not finished
 
 
 class Session:
-    """Made by `Bridge.session`. No method raises because of the server or the outbox.
+    """Made by `Bridge.session`. No method raises because of the server or the disk.
 
     `context`, `before_tool` and `record_turn` are all that most agents need. A host that ranks and
     renders learnings itself uses `search`, `search_action`, `mark_shown` and `record` instead.
     """
 
-    def __init__(self, bridge: "Bridge", session_id: str, position: int | None) -> None:
+    def __init__(self, parts: Parts, session_id: str, position: int | None) -> None:
         self.id = session_id
-        self._bridge = bridge
-        self._link = bridge._link
-        self._ledger = Ledger(bridge._outbox.database, bridge.server.url, session_id)
-        identity = bridge.identity
+        self._parts = parts
+        self._notices = parts.notices
+        self._ledger = Ledger(parts.outbox.database, parts.outbox.server, session_id)
+        identity = parts.api.identity
         self._envelope = {
             "user_id": identity.user_id,
             "agent_version": identity.agent_version,
@@ -46,25 +73,31 @@ class Session:
         self._coming_id = new_request_id()
         self._late: list[Lookup] = []
         self._shown: dict[str, Shown] = {}
-        with self._link.sparing_the_host():
+        with self._notices.instead_of_raising():
             self._ledger.open(position)
             self._shown = self._ledger.shown()
 
     def context(self, prompt: str = "", *, budget: int = 2000, known: Iterable[str] = ()) -> str:
-        """The block to put before the model, or "". Call it with each prompt, and with none
-        before later steps, to pick up a search that was late. `known` is what the model has been
-        told from elsewhere, and is not repeated."""
+        """The block to put before the model, or "".
+
+        Call it with each prompt, and with none before later steps, to pick up a search that was
+        late. `known` is what the model has been told from elsewhere, and is not repeated.
+        """
         return self._show(self.search(prompt), budget, known)
 
     def before_tool(self, action: str, *, budget: int = 500, known: Iterable[str] = ()) -> str:
-        """Rules, not yet shown, about a command or a path to be edited. If there are any, give
-        them to the model in place of running the call; its next try gets ""."""
+        """Rules, not yet shown, about a command or a path to be edited.
+
+        If there are any, give them to the model in place of running the call. Its next try gets "".
+        """
         return self._show(self.search_action(action), budget, known)
 
     def record_turn(self, prompt: str, reply: str, *, tools: Sequence[ToolUse] = ()) -> str:
         """Record a whole turn. Return the reply without its citation markers, for the user."""
-        self.record(Interaction("User", prompt), Interaction("Assistant", reply, tools_used=tools))
-        return strip_citations(reply, self._shown)[0]
+        text, cited = self.split_citations(reply)
+        answer = Interaction("Assistant", text, tools_used=tools, citations=cited)
+        self.record(Interaction("User", prompt), answer)
+        return text
 
     def feedback(self, description: str) -> None:
         """Record something that the user did, such as rejecting a plan or undoing an edit."""
@@ -75,10 +108,10 @@ class Session:
         """What bears on `prompt`, and any late results, less what the model already has."""
         lookups = [self._look_up(prompt, optional=False)] if prompt else []
         with self._lock:
-            lookups += self._late
-            waiting = [lookup for lookup in lookups if not lookup.done.is_set()]
-            self._late = list(dict.fromkeys(waiting))
-        return self._unseen(hit for each in lookups if each not in waiting for hit in each.hits)
+            lookups = list(dict.fromkeys([*lookups, *self._late]))
+            done = [lookup for lookup in lookups if lookup.done.is_set()]
+            self._late = [lookup for lookup in lookups if lookup not in done]
+        return self._unseen(hit for lookup in done for hit in lookup.hits)
 
     def search_action(self, action: str) -> list[Learning]:
         """The rules that name something in a command or path, less what the model already has."""
@@ -97,17 +130,26 @@ class Session:
             return {tag: shown.learning for tag, shown in self._shown.items()}
 
     def mark_shown(self, learnings: Iterable[Learning], *, hide: bool = True) -> None:
-        """The model has these now. They are published as shown with its next message, and left
-        out of later searches unless the host tracks that itself and turns `hide` off."""
+        """Say that the model has these now, so that its next message is published with them.
+
+        Later searches leave them out, unless the host tracks that itself and turns `hide` off.
+        """
         if learnings := list(learnings):
-            with self._lock, self._link.sparing_the_host():
-                self._shown.update({each.tag: Shown(each, hide, False) for each in learnings})
+            with self._lock, self._notices.instead_of_raising():
+                for each in learnings:
+                    self._shown[each.tag] = Shown(each, in_context=hide, published=False)
                 self._ledger.show(learnings, in_context=hide)
+
+    def split_citations(self, reply: str) -> tuple[str, list[Learning]]:
+        """A model's reply without its citation markers, and the learnings that they name."""
+        registry = self.registry
+        text, tags = strip_citations(reply or "", registry)  # model APIs give None for no text
+        return text, [registry[tag] for tag in tags]
 
     @property
     def position(self) -> int | None:
         """The highest position recorded, or the one at which the session was opened."""
-        with self._link.sparing_the_host():
+        with self._notices.instead_of_raising():
             return self._ledger.position()
         return None
 
@@ -121,89 +163,82 @@ class Session:
 
     def before_compaction(self, *, timeout: float = 1.0) -> None:
         """Flush, and let everything be shown again, since the model is about to lose it."""
-        with self._lock, self._link.sparing_the_host():
+        with self._lock, self._notices.instead_of_raising():
             self._shown = {t: s._replace(in_context=False) for t, s in self._shown.items()}
             self._ledger.leave_context()
-        if not self._link.stall:
-            self._bridge._flush_briefly(timeout)
+        if not self._parts.link.stall:
+            self._parts.sender.flush_briefly(timeout)
 
     def learn(self, text: str = "", *, timeout: float = 120.0) -> "Learned":
         """Have the server learn from `text`, or from the last turn, now. Waits for the result."""
-        from ._reports import Learned
+        from ._reports import Learned, await_learning
 
-        deadline = time.monotonic() + timeout
+        parts, deadline = self._parts, time.monotonic() + timeout
         message = Interaction("User", text) if text.strip() else _action(_MARKED)
         try:
-            before = {each.tag for each in self._bridge.client.learnings()}
+            before, problem = parts.api.learnings(), ""
         except ServerError as error:
-            before, problem = None, str(error)
+            before, problem = [], str(error)
         if (request_id := self._record([message], None, forced=True)) is None:
             return Learned(status="failed", detail="The message could not be put in the outbox.")
-        if before is None:
+        if problem:
             return Learned(status="queued", detail=problem)
         try:
-            self._bridge.flush(timeout=max(deadline - time.monotonic(), 0))
+            parts.sender.flush(deadline - time.monotonic())
         except BridgeError as error:
             return Learned(status="queued", detail=str(error))
-        return self._await_learning(request_id, before, deadline)
+        learned = await_learning(parts.api, request_id, before, deadline)
+        parts.searcher.forget_cache()
+        return learned
 
     def finish(self) -> None:
         """Tell the server that the session is over, or it would wait hours for more turns."""
-        outbox = self._bridge._outbox
-        with self._link.sparing_the_host():
-            with outbox.database.writing() as db:
+        parts = self._parts
+        with self._notices.instead_of_raising():
+            with parts.outbox.database.writing() as db:
                 if self._ledger.finish(db):
-                    outbox.append(db, self._envelope, [None])
-            self._bridge._sender.wake()
-        self._bridge._sessions.pop(self.id, None)
-
-    def _await_learning(self, request_id: str, before: set[str], deadline: float) -> "Learned":
-        from ._reports import Learned
-
-        client = self._bridge.client
-        try:
-            while (progress := client._progress(request_id)) and not progress.startswith("done"):
-                if not progress.startswith(("pending", "processing")):
-                    break
-                if time.monotonic() > deadline:
-                    return Learned(status="pending", detail=f"Reflexio is still at it: {progress}.")
-                time.sleep(0.6)  # the route allows 120 calls a minute
-            if not (progress and progress.startswith("done")):
-                detail = f"Reflexio learned nothing: {progress or 'the message was set aside'}."
-                return Learned(status="failed", detail=detail)
-            new = tuple(each for each in client.learnings() if each.tag not in before)
-        except ServerError as error:
-            return Learned(status="pending", detail=str(error))
-        self._bridge._searcher.forget_cache()
-        return Learned(status="done", learnings=new)
+                    parts.outbox.append(db, self._envelope, [None])
+            parts.sender.wake()
+        parts.sessions.pop(self.id, None)
 
     def _look_up(self, text: str, *, optional: bool) -> Lookup:
-        self._bridge._sender.start()
+        self._parts.outbox.database.require_open()
         try:
-            return self._bridge._searcher.search(text, self._coming_id, optional=optional)
+            query = self._parts.api.query(text)
         except Exception as error:  # the host's redactor: with no redaction, nothing leaves
             self._redaction_failed(error)
             return Lookup([])
+        return self._parts.searcher.search(query, self._coming_id, optional=optional)
 
     def _unseen(self, hits: Iterable[Learning]) -> list[Learning]:
+        """The server gives a rule a new id each time that it extracts it again. One that was
+        shown keeps its first id here, or it would be shown, and hold a call, once more."""
         with self._lock:
-            have = {(t, s.learning.text) for t, s in self._shown.items() if s.in_context}
-        return [hit for hit in dict.fromkeys(hits) if (hit.tag, hit.text) not in have]
+            earlier = {gist(shown.learning): shown for shown in self._shown.values()}
+        unseen: dict[object, Learning] = {}
+        for hit in hits:
+            if (shown := earlier.get(gist(hit))) is None:
+                unseen.setdefault(gist(hit), hit)
+            elif not shown.in_context:
+                unseen.setdefault(gist(hit), hit if hit.id == shown.learning.id else shown.learning)
+        return list(unseen.values())
 
     def _show(self, hits: list[Learning], budget: int, known: Iterable[str]) -> str:
         with self._lock:
             said = [*known, *(s.learning.text for s in self._shown.values() if s.in_context)]
-            chosen = pack(hits, said, budget, self._bridge._count_tokens)
+            chosen = pack(hits, said, budget, self._parts.count_tokens)
             self.mark_shown(chosen)
         return render(chosen)
 
     def _record(
         self, interactions: Sequence[Interaction], position: int | None, *, forced: bool
     ) -> str | None:
-        outbox = self._bridge._outbox
-        with self._lock, self._link.sparing_the_host():
+        """The id under which a batch that starts with these goes, or None if they were not kept."""
+        parts, outbox = self._parts, self._parts.outbox
+        outbox.database.require_open()
+        with self._lock, self._notices.instead_of_raising():
             try:
-                rows, exposed = self._rows(interactions, self._bridge.client._redact)
+                rows, reports_shown = self._rows(interactions)
             except Exception as error:
                 self._redaction_failed(error)
                 return None
@@ -212,39 +247,32 @@ class Session:
                 if not self._ledger.advance(db, position, adds_rows=bool(rows)):
                     return None
                 lost = outbox.append(db, self._envelope, rows, promised_id=promised, forced=forced)
-                if exposed:
+                if reports_shown:
                     self._ledger.published(db)
-            if exposed:
+            if reports_shown:
                 self._shown = {t: s._replace(published=True) for t, s in self._shown.items()}
             if lost:
-                self._link.tell("full", "The Reflexio outbox is full, so its oldest turns go.")
-            self._bridge._sessions[self.id] = self
-            self._bridge._sender.start()
-            self._bridge._sender.wake()
+                self._notices.tell("full", "The Reflexio outbox is full, so its oldest turns go.")
+            parts.sessions[self.id] = self  # again, if it had been finished
+            parts.sender.wake()
             return promised
         return None
 
-    def _rows(
-        self, interactions: Sequence[Interaction], redact: Callable[[str], str]
-    ) -> tuple[list[dict[str, Any]], bool]:
-        """Also says whether the rows report what was shown."""
+    def _rows(self, interactions: Sequence[Interaction]) -> tuple[list[dict[str, Any]], bool]:
+        """The model's first message carries what it was shown. Also says whether one did."""
         untold = [shown.learning for shown in self._shown.values() if not shown.published]
-        rows, exposed = [], False
+        rows, reports_shown = [], False
         for each in interactions:
-            by_model = each.role.lower() == "assistant"
-            if by_model:
-                content, tags = strip_citations(each.content or "", self._shown)
-                cited = [*each.citations, *(self._shown[tag].learning for tag in tags)]
-                shown = [*each.shown, *(() if exposed else untold)]
-                each = replace(each, content=content, citations=cited, shown=shown)
-            if row := encode(each, redact):
+            carries = bool(untold) and not reports_shown and each.role.lower() in _MODEL_ROLES
+            message = replace(each, shown=[*each.shown, *untold]) if carries else each
+            if row := encode(message, self._parts.api.redact):
                 rows.append(row)
-                exposed = exposed or (by_model and bool(untold))
-        return rows, exposed
+                reports_shown = reports_shown or carries
+        return rows, reports_shown
 
     def _redaction_failed(self, error: Exception) -> None:
         cause = type(error).__name__  # its message could quote the secret
-        self._link.tell("redact", f"Text was kept from Reflexio: preparing it raised {cause}.")
+        self._notices.tell("redact", f"Text was kept from Reflexio: preparing it raised {cause}.")
 
 
 def _action(description: str) -> Interaction:

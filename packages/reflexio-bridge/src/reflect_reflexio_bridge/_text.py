@@ -5,9 +5,7 @@ from collections.abc import Callable
 
 Redact = Callable[[str], str]
 MASK = "[REDACTED]"
-SECRET_NAME = (
-    r"(?i:passw(?:or)?d|passphrase|secret|token|api[_-]?key|access[_-]?key|private[_-]?key)"
-)
+SECRET_NAME = r"(?i:passw(?:or)?d|passphrase|secret|token|(?:api|access|private|secret)[_-]?key)"
 
 # A safety net for hosts that bring no redactor. Group 1 is context to keep.
 _SECRETS = (

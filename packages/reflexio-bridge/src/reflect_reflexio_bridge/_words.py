@@ -7,7 +7,7 @@ So stop words never go into a query.
 import re
 
 _MAX_QUERY = 800  # the embedder reads no further, and a long query stalls the server
-_STOP_WORDS = """
+_STOP_WORD_LIST = """
     a about above after again all also always am an and any anything are aren as at be because
     been before being below between both but by can cannot could couldn d did didn do does doesn
     doing don done down during each either else even ever every few for from further get got had
@@ -33,12 +33,18 @@ _IMPERSONAL = (
     r"(?:ignore|skip))"
     r" my (?:saved )?(?:preferences|profile|memories)\b|\bwithout personali[sz]ation"
 )
-STOP_WORDS = frozenset(_STOP_WORDS.split())
+_STOP_WORDS = frozenset(_STOP_WORD_LIST.split())
+# Chinese, Japanese and Thai put no space around a Latin word, nor does Korean after it. And `\w`
+# leaves out the combining marks that words in Indian scripts are written with.
+_UNSPACED = "\u0e01-\u0e5b\u3041-\u9fff\uac00-\ud7a3"
+_WORD = rf"[{_UNSPACED}]+|(?:[^\W_{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])+"
 
 
 def _words(text: str) -> list[str]:
     text = re.sub(r"\[REDACTED[^\]]{0,80}\]", " ", text)
-    return [word for word in re.findall(r"[^\W_]+", text) if word.lower() not in STOP_WORDS]
+    # Most text is ASCII, and need not pay for compiling the wide ranges.
+    words = re.findall("[A-Za-z0-9]+" if text.isascii() else _WORD, text)
+    return [word for word in words if word.lower() not in _STOP_WORDS]
 
 
 def query_for(text: str) -> str:
@@ -56,7 +62,7 @@ def query_for(text: str) -> str:
     return query
 
 
-def stems(text: str) -> set[str]:
+def _stems(text: str) -> set[str]:
     return {_stem(word.lower()) for word in _words(text)}
 
 
@@ -68,14 +74,14 @@ def _stem(word: str) -> str:
 def bears_on(rule: str, action: str) -> bool:
     """Whether a rule names something in a command or path. Holding a call costs a model step,
     so being near in meaning is not enough."""
-    shared = stems(action) & stems(rule) - stems(_EVERYDAY)
+    shared = _stems(action) & _stems(rule) - _stems(_EVERYDAY)
     telling = any(not stem.isdigit() and stem not in ("py", "js", "ts", "md") for stem in shared)
     return telling and max(map(len, shared)) > 1
 
 
 def repeats(text: str, other: str) -> bool:
     """Whether two texts say the same thing in nearly the same words."""
-    ours, theirs = stems(text), stems(other)
+    ours, theirs = _stems(text), _stems(other)
     if not (ours and theirs) or _forbids(text) != _forbids(other):
         return text.casefold() == other.casefold()
     return len(ours & theirs) >= 0.85 * len(ours | theirs) and _same_order(text, other)

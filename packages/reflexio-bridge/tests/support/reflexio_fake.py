@@ -117,6 +117,8 @@ class FakeReflexio:
         for row in rows if body.get("force_extraction") else ():
             if re.search(r"(?i)\b(always|never)\b", row.get("content", "")):
                 scope = {name: body[name] for name in ("user_id", "agent_version")}
+                for earlier in self._scoped("user_playbook", scope):  # it extracts them again
+                    earlier["user_playbook_id"] = next(self._ids["user_playbook"])
                 self.add("user_playbook", row["content"], **scope)
         return 200, {"success": True, "warnings": []}
 
