@@ -91,6 +91,23 @@ def test_connect_checks_the_key_and_keeps_it_out_of_sight(run, fake, isolated, m
     assert holders() == []
 
 
+def test_connect_warns_only_when_another_server_is_in_use(run, fake, monkeypatch):
+    monkeypatch.setenv("REFLEXIO_URL", f"{fake.url}/")
+    assert "not in use" not in run("reflexio", "connect")[1]
+    with FakeReflexio() as other:
+        assert "not in use yet: REFLEXIO_URL" in run("reflexio", "connect", other.url)[1]
+
+
+def test_a_gateways_key_is_not_sent_whatever_its_variable_is_called(
+    run, reflect, fake, monkeypatch
+):
+    reflect.serve([], gateway='api_key_env = "WORK_LOGIN"')
+    monkeypatch.setenv("WORK_LOGIN", "plainlookingwords")
+    run("reflexio", "connect", fake.url)
+    run("learn", "Never print plainlookingwords")
+    assert fake.said() and "plainlookingwords" not in str(fake.calls)
+
+
 def test_a_project_can_always_opt_out(run, reflect, fake, tmp_path, monkeypatch):
     (elsewhere := tmp_path / "elsewhere").mkdir()
     run("reflexio", "connect", fake.url)
@@ -145,7 +162,9 @@ def test_rules_are_listed_shared_reviewed_and_forgotten(run, fake):
     found = json.loads(run("reflexio", "--json", "search", "add", "pnpm")[1])
     assert [(x["tag"], x["review"]) for x in found] == [("r1", ""), ("s1", "approved")]
     run("reflexio", "reject", "s1")
-    run("reflexio", "forget", "r1")
+    code, said = run("reflexio", "share", "r1")
+    assert (code, "approve s1" in said) == (1, True)
+    assert "may learn it again" in run("reflexio", "forget", "r1")[1]
     assert run("reflexio", "search", "pnpm") == (0, "Nothing matches.\n")
     assert run("reflexio", "forget", "r1")[0] == run("reflexio", "approve", "junk")[0] == 2
 

@@ -8,8 +8,10 @@ import pytest
 from reflexio_fake import FakeReflexio
 from scripted_server import Call, Reply
 
+from reflect_cli.compose import reflexio
 from reflect_cli.compose.agent import open_app
 from reflect_cli.compose.options import Options
+from reflect_cli.compose.site import load_site
 from reflect_cli.core.events import ApprovalAsked, Idle, Notice, TurnEnded
 from reflect_cli.core.operations import Answer, Attachment, Compact, Prompt, RewindTo
 from reflect_cli.frontends.launch import launch
@@ -94,6 +96,36 @@ async def test_rules_are_shown_once_as_advice_and_cited_apart(reflect, fake):
     assert [cited["tag"] for cited in first["citations"]] == ["s1"]
     assert len(first["retrieved_learnings"]) == 2
     assert second == {"role": "Assistant", "content": "Again."}
+
+
+async def test_a_reply_is_published_as_the_user_saw_it(reflect, fake):
+    fake.add("user_playbook", "Deploy to the west")
+    serve(reflect, "The tag of that rule is [r1].")
+    async with session(reflect) as do:
+        [ended] = [e for e in await do("deploy") if isinstance(e, TurnEnded)]
+    _, reply = fake.interactions()
+    assert (reply["content"], reply.get("citations")) == (ended.text, None)
+
+
+async def test_a_prompt_that_a_hook_blocks_is_not_searched_for(reflect, fake):
+    reflect.configure('[[hooks.UserPromptSubmit]]\ncommand = "! grep -q merger || exit 2"')
+    serve(reflect)
+    async with session(reflect) as do:
+        await do("Plan the merger")
+        await do("deploy")
+    assert [body["query"] for body in fake.bodies("search")] == ["deploy"]
+    assert fake.said() == ["deploy", "Fine."]
+
+
+async def test_learn_in_one_session_does_not_send_anothers_private_turn(reflect, fake):
+    serve(reflect)
+    async with session(reflect) as ours:
+        await ours("ours")
+        async with session(reflect, learn=False) as other:
+            await other("private")
+        site = load_site(Options(folder=reflect.project))
+        assert reflexio.learn(site, "", ours.conversation.id)
+    assert "private" not in fake.said()
 
 
 async def test_a_rule_holds_a_command_once(reflect, fake):

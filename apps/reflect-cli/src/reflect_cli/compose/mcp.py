@@ -7,12 +7,13 @@ import os
 from typing import TYPE_CHECKING
 
 from ..adapters.config.layers import project_config, user_config
-from ..adapters.token import TokenKit, keys_in_environment, placeholder_key
+from ..adapters.token import TokenKit
 from ..core.errors import ReflectError
 from ..core.events import Notice
 from ..core.health import Check
 from .app import App
 from .site import Site
+from .tokens import tokens_for
 
 if TYPE_CHECKING:
     from ..adapters.mcp.definitions import Entry
@@ -69,13 +70,6 @@ def project_entries(site: Site, faults: list[str], *, config: bool) -> list[Entr
     claimed = site.layers.needing_trust.items()
     section = {name[4:]: value for name, value in claimed if name.startswith("mcp.")}
     return from_config(project_config(site.workspace), section)
-
-
-def tokens_for(site: Site) -> TokenKit:
-    """For a command that has no session."""
-    return TokenKit(
-        placeholder_key(site.home), keys_in_environment(), site.settings.redaction.allow
-    )
 
 
 def launch_of(site: Site, entry: Entry, tokens: TokenKit) -> Launch:

@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING
 
 from ..adapters.sessions.log import read_entries
 from ..adapters.sessions.store import SessionStore
-from ..adapters.token import TokenKit, placeholder_key
+from ..adapters.token import TokenKit
 from ..core.errors import ReflectError, UsageError
 from ..core.events import Notice
 from ..core.health import Check
 from .app import App
 from .site import Site
+from .tokens import tokens_for
 
 if TYPE_CHECKING:
     from reflect_reflexio_bridge import Bridge
@@ -107,32 +108,40 @@ def _bridge(
 
 
 @contextmanager
-def open_bridge(site: Site, *, recovering: bool = False) -> Iterator[Bridge]:
-    """For a command, which reports problems itself. `recovering` takes in killed sessions."""
+def open_bridge(site: Site) -> Iterator[Bridge]:
+    """For a command, which reports problems itself."""
     from ..adapters.reflexio.account import translated_errors
-    from ..adapters.reflexio.publisher import recover
 
     if not (choice := choice_of(site)).url:
         raise UsageError(f"Reflexio is off here: {choice.why}. See `reflect reflexio connect`.")
-    keys = (value for name, value in os.environ.items() if name.endswith(("_KEY", "_TOKEN")))
-    tokens = TokenKit(placeholder_key(site.home), keys, site.settings.redaction.allow)
-    folder = connections(site).folder
+    tokens, folder = tokens_for(site), connections(site).folder
     with translated_errors(), _bridge(site, choice, folder, tokens, lambda line: None) as bridge:
-        if recovering:
-            recover(bridge, SessionStore(site.home, site.workspace).folder)
         yield bridge
 
 
-def learn(site: Site, text: str) -> list[str]:
-    """The server's part of `reflect learn`, as lines for the user: none when the bridge is off."""
+def recover_sessions(site: Site, bridge: Bridge, written_to: Collection[str] = ()) -> None:
+    """Reads into the outbox what killed sessions, and those `written_to`, have not published."""
+    from ..adapters.reflexio.publisher import recover
+
+    recover(bridge, SessionStore(site.home, site.workspace).folder, written_to)
+
+
+def learn(site: Site, text: str, session_id: str | None = None) -> list[str]:
+    """The server's part of `reflect learn`, as lines for the user: none when the bridge is off.
+
+    Without `text` it marks the last turn of that session, by default the project's latest.
+    """
     try:
         if not _chosen(site):
             return []
         from ..adapters.reflexio.teaching import teach
 
-        logs = [] if text else SessionStore(site.home, site.workspace).paths()
-        with open_bridge(site, recovering=True) as bridge:
-            return teach(bridge, text, read_entries(logs[0]) if logs else ())
+        store, entries = SessionStore(site.home, site.workspace), []
+        if not text and store.paths():
+            entries = read_entries(store.find(session_id) if session_id else store.latest())
+        with open_bridge(site) as bridge:
+            recover_sessions(site, bridge)
+            return teach(bridge, text, entries)
     except ReflectError as error:
         return [f"Not sent to Reflexio: {error}"]
 
@@ -142,10 +151,8 @@ def publish_undos(site: Site, sessions: Collection[str]) -> None:
     # The undo is done, whatever is wrong here; `reflect doctor` says what that is.
     with suppress(ReflectError):
         if sessions and _chosen(site):
-            from ..adapters.reflexio.publisher import recover
-
             with open_bridge(site) as bridge:
-                recover(bridge, SessionStore(site.home, site.workspace).folder, sessions)
+                recover_sessions(site, bridge, sessions)
 
 
 async def checks(site: Site, live: bool) -> list[Check]:

@@ -1,4 +1,4 @@
-"""The doctor's rows for reflect-token, which needs no set-up."""
+"""reflect-token outside a session: redaction for the small commands, and the doctor's rows."""
 
 from __future__ import annotations
 
@@ -6,9 +6,16 @@ import os
 
 import reflect_token
 
-from ..adapters.token import TokenKit
+from ..adapters.token import TokenKit, keys_in_environment, placeholder_key
 from ..core.health import Check
 from .site import Site
+
+
+def tokens_for(site: Site) -> TokenKit:
+    """With no engine to say which keys are in use, it hides all that the environment may hold."""
+    named = (str(table.get("api_key_env")) for table in site.settings.gateways.values())
+    keys = [*keys_in_environment(), *filter(None, map(os.environ.get, named))]
+    return TokenKit(placeholder_key(site.home), keys, site.settings.redaction.allow)
 
 
 async def checks(site: Site, live: bool) -> list[Check]:

@@ -1,4 +1,7 @@
-"""Which server a project uses, if any. It is asked when the bridge may be off, so imports none."""
+"""Which server a project uses, if any.
+
+This is also asked when the bridge is off, so it does not import the bridge's package.
+"""
 
 from __future__ import annotations
 

@@ -61,19 +61,19 @@ def interactions(stretch: Sequence[Entry], shown: Mapping[str, Learning]) -> lis
                 tools = [_tool(call, statuses.get(call.id, "unknown")) for call in body.calls]
                 _add_reply(said, without_markers(body.text), tools)
             case Note(kind="declined"):
-                said.append(feedback(_rejection(body.data)))
+                said.append(_feedback(_rejection(body.data)))
             case Note(kind="cited") if said and said[-1].role == "Assistant":
                 cited = [shown[tag] for tag in body.data.get("tags", ()) if tag in shown]
                 said[-1] = replace(said[-1], citations=[*said[-1].citations, *cited])
             case Note(kind="undone"):
                 files = ", ".join(map(str, body.data.get("files", ())))
-                said.append(feedback(f"The user undid the agent's changes to {files}"))
+                said.append(_feedback(f"The user undid the agent's changes to {files}"))
             case Rewind():
-                said.append(feedback("The user rewound the conversation, discarding later turns."))
+                said.append(_feedback("The user rewound the conversation, discarding later turns."))
     return said
 
 
-def feedback(description: str) -> Interaction:
+def _feedback(description: str) -> Interaction:
     return Interaction("User", user_action="click", user_action_description=description)
 
 

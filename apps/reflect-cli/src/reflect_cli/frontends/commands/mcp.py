@@ -18,6 +18,7 @@ from ...adapters.mcp.names import server_name
 from ...compose import mcp
 from ...compose.options import Options
 from ...compose.site import Site, load_site
+from ...compose.tokens import tokens_for
 from ...core.errors import ReflectError, UsageError
 from ...core.messages import Json
 from ...core.schema import SchemaError, suggest
@@ -139,7 +140,7 @@ def _remove(site: Site, args: argparse.Namespace) -> None:
 
 async def _list(site: Site, args: argparse.Namespace) -> int:
     faults: list[str] = []
-    entries, tokens = _all(site, faults), mcp.tokens_for(site)
+    entries, tokens = _all(site, faults), tokens_for(site)
     usable = mcp.load_entries(site, [])
 
     async def row(entry: Entry) -> Json:
@@ -186,7 +187,7 @@ async def _list(site: Site, args: argparse.Namespace) -> int:
 async def _log_in_or_out(site: Site, args: argparse.Namespace) -> None:
     from ...adapters.mcp.server import connect
 
-    entry, tokens = _find(_all(site, []), args.name), mcp.tokens_for(site)
+    entry, tokens = _find(_all(site, []), args.name), tokens_for(site)
     if entry not in mcp.load_entries(site, []):
         raise UsageError(f"{entry.name} is from {entry.source}. First run: reflect trust")
     if not entry.definition.url:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from ...adapters.reflexio.connections import EVERY_PROJECT
 from ...compose.options import Options
-from ...compose.reflexio import account, choice_of, open_bridge
+from ...compose.reflexio import account, choice_of, open_bridge, recover_sessions
 from ...compose.site import Site, load_site
 from ...core.errors import ReflectError, UsageError
 from ..console import say, say_json, warn
@@ -26,6 +26,10 @@ _DONE = {"forget": "Forgot", "share": "Shared as", "approve": "Approved", "rejec
 _WHAT_LEAVES = (
     "Your prompts, the agent's replies and short records of its tool calls now go there, with "
     "secrets redacted. `reflect reflexio disconnect` stops that for a project."
+)
+_MAY_RETURN = (
+    "The server keeps the turn that it came from, and may learn it again while that is among "
+    "your last ten messages."
 )
 
 
@@ -117,8 +121,9 @@ def _connect(site: Site, args: argparse.Namespace) -> None:
         warn(f"This server lacks {', '.join(missing)}. Upgrade it to use everything.")
     if server.url.startswith("http:") and not server.is_local:
         warn("This address is plain HTTP, so others on the network can read what is sent.")
-    if (choice := choice_of(site)).scope != scope and choice.url != server.url:
-        warn(f"Here it is not in use yet: {choice.why}.")
+    with translated_errors():
+        if not (choice := choice_of(site)).url or Server(choice.url).url != server.url:
+            warn(f"Here it is not in use yet: {choice.why}.")
 
 
 def _ask_key(url: str) -> str:
@@ -144,9 +149,9 @@ def _flush(site: Site, args: argparse.Namespace) -> None:
 
     if args.retry and args.discard:
         raise UsageError("Give --retry or --discard, not both.")
-    with open_bridge(site) as bridge:  # counted first, since recovery already starts to deliver
-        before = bridge.status(ask_server=False)
-    with open_bridge(site, recovering=True) as bridge:
+    with open_bridge(site) as bridge:
+        before = bridge.status(ask_server=False)  # first, since recovery already starts to deliver
+        recover_sessions(site, bridge)
         if args.retry:
             bridge.retry_set_aside()
         if args.discard:
@@ -156,7 +161,7 @@ def _flush(site: Site, args: argparse.Namespace) -> None:
         except BridgeError as error:
             waiting = bridge.status(ask_server=False).backlog
             bridge.close(timeout=0)
-            raise ReflectError(f"{error} {waiting} row(s) are kept for later.") from error
+            raise ReflectError(f"{error} {waiting} message(s) are kept for later.") from error
         after = bridge.status(ask_server=False)
     say(f"Delivered {after.delivered - before.delivered} message(s); {after.backlog} waiting.")
     for text, why in after.set_aside:
@@ -179,14 +184,20 @@ def _show(learnings: Sequence[Learning], args: argparse.Namespace, none: str) ->
     if args.json:
         names = ("tag", "kind", "id", "text", "trigger", "review")
         say_json([{name: getattr(each, name) for name in names} for each in learnings])
-    elif not learnings:
-        say(none)
-    # Not a table, which would cut the text: whoever approves a rule has to see all of it.
-    for each in () if args.json else learnings:
-        say(f"{each.tag:<8} {describe(each):<24} {each.wording}")
+    else:
+        # Not a table, which would cut the text: whoever approves a rule has to see all of it.
+        lines = [f"{each.tag:<8} {describe(each):<24} {each.wording}" for each in learnings]
+        say("\n".join(lines) or none)
 
 
 def _curate(site: Site, args: argparse.Namespace) -> None:
     with open_bridge(site) as bridge:
         learning = getattr(bridge.client, args.action)(args.tag)
+    if args.action == "share" and learning.review == "rejected":
+        raise ReflectError(
+            f"It was shared before, as {learning.tag}, and rejected. To bring it back: "
+            f"reflect reflexio approve {learning.tag}"
+        )
     say(f"{_DONE[args.action]} {learning.tag}: {learning.text}")
+    if args.action == "forget" and learning.kind != "agent_playbook":
+        warn(_MAY_RETURN)
