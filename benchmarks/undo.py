@@ -78,15 +78,16 @@ def snapshots(folder, files):
             change()
             assert len(recorder.after(paths, TURN)) == 1
 
-        rows = [("first snapshot", timed(opened), timed(git_snapshot))]
-        rows.append(("first of a later session", timed(opened), None))
+        rows = [("first snapshot", timed(lambda: opened().close()), timed(git_snapshot))]
+        rows.append(("first of a later session", timed(lambda: opened().close()), None))
         recorder = opened()
-        rows.append(
-            ("warm snapshot", timed(lambda: recorder.before(None), 9), timed(git_snapshot, 5))
-        )
+        git_warm = timed(git_snapshot, 5)
+        rows.append(("warm snapshot", timed(lambda: recorder.before(None), 9), git_warm))
+        rows.append(("full scan, once a prompt", timed(recorder.catch_up, 9), git_warm))
         git_step = timed(lambda: (git_snapshot(), change(), git_snapshot()), 5)
         rows.append(("command step", timed(lambda: step(None), 9), git_step))
         rows.append(("edit step", timed(lambda: step([target]), 9), git_step))
+        recorder.close()
     print(f"\n{files:,} files: ms of CPU / wall")
     for name, ours, theirs in rows:
         peer = (
@@ -97,7 +98,7 @@ def snapshots(folder, files):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--files", type=int, nargs="*", default=[1000, 50_000])
+    parser.add_argument("--files", type=int, nargs="*", default=[800, 50_000])
     for files in parser.parse_args().files:
         with tempfile.TemporaryDirectory() as folder:
             snapshots(Path(folder).resolve(), files)

@@ -53,6 +53,17 @@ async def test_a_file_changed_while_reflect_was_closed_is_copied_again(tmp_path)
     assert path.read_text() == "new"
 
 
+async def test_a_turn_that_another_session_prunes_midway_is_still_recorded(tmp_path):
+    async with UndoDesk(tmp_path) as desk:
+
+        def prune():
+            with closing(sqlite3.connect(path_of(desk))) as db, db:
+                db.execute("DELETE FROM sets")
+
+        await desk.run("touch first", prune, "touch second")
+        assert (await desk.undo.undo()).restored == ("second",)
+
+
 async def test_a_damaged_store_is_set_aside(tmp_path):
     async with UndoDesk(tmp_path) as desk:
         path_of(desk).parent.mkdir(parents=True)

@@ -12,8 +12,16 @@ from hypothesis import strategies as st
 from undo_bench import UndoDesk
 
 from reflect_cli.adapters.config.settings import UndoSettings
+from reflect_cli.adapters.snapshots import recorder, tree
 from reflect_cli.core.events import Idle, Notice
 from reflect_cli.core.operations import Interrupt, Prompt, RunTool
+
+
+@pytest.fixture(autouse=True, scope="module", params=["walked", "watched"])
+def scans(request):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tree, "WATCH_FROM", 0 if request.param == "watched" else 10**9)
+        yield
 
 
 @pytest.fixture
@@ -49,7 +57,7 @@ def perform(folder, kind, name, value):
                 (os.symlink if kind == "symlink" else os.link)(folder / value, path)
 
 
-@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@settings(max_examples=40, derandomize=True, deadline=None, database=None)
 @given(st.lists(STEPS, max_size=8), st.lists(st.lists(STEPS, max_size=5), min_size=1, max_size=4))
 @example([], [[("link", "b", "a")], [("Edit", "a", "1")], [("Edit", "b", "3")]])
 @example([], [[("link", "b", "a"), ("Edit", "a", "1")]])
@@ -250,6 +258,37 @@ async def test_overlapping_work_all_belongs_to_the_turn(desk):
     await desk.run(outer)
     await desk.undo.undo()
     assert desk.picture() == before
+
+
+async def test_calls_that_begin_together_do_not_hide_each_others_changes(desk):
+    async def call(name):
+        async with desk.undo.watching():
+            desk.put(name, "1")
+
+    await desk.run(":")
+    await asyncio.gather(*map(call, "abcdefgh"))
+    assert (await desk.undo.undo()).restored == tuple("abcdefgh")
+
+
+async def test_a_file_saved_while_a_command_waits_for_copies_is_the_users(desk, monkeypatch):
+    await desk.run(":")
+    monkeypatch.setattr(recorder, "_COPY_SECONDS", 0)
+    copy_backlog = recorder.Recorder.copy_backlog
+
+    def save_meanwhile(self, seconds):
+        if not (desk.folder / "mine").exists():
+            desk.put("mine", "saved")
+        copy_backlog(self, seconds)
+
+    def unpack_meanwhile(request):
+        desk.put("unpacked", "to be copied")
+        return calls(desk.step("touch made"))
+
+    monkeypatch.setattr(recorder.Recorder, "copy_backlog", save_meanwhile)
+    desk.chat.script[:] = [unpack_meanwhile, "done"]
+    await desk.prompt("go")
+    assert (await desk.undo.undo()).restored == ("made",)
+    assert (desk.folder / "mine").exists()
 
 
 async def test_rewind_diff_and_what_the_log_and_the_model_are_told(desk):

@@ -14,7 +14,10 @@ _FLAGS = os.O_RDONLY | sum(
 
 
 def copy(store: Store, path: str, state: State) -> tuple[State, bool]:
-    """`state` with its content, if the file still is in that state; and whether it has settled."""
+    """`state` with its content, unless the file has changed again or cannot be read.
+
+    Also returns whether the file has settled, so that any later write will change its stamp.
+    """
     try:
         if stat.S_ISLNK(state.mode):
             data, status = os.readlink(os.fsencode(path)), os.lstat(path)  # noqa: PTH115 - exact
@@ -30,6 +33,7 @@ def copy(store: Store, path: str, state: State) -> tuple[State, bool]:
 
 
 def capture(store: Store, path: str, largest: int) -> State | None:
+    """The state of a path now, with its content unless it has over `largest` bytes."""
     status = look(path)
     state = state_of(status) if status else None
     if state is None or state.is_folder or state.size > largest:

@@ -10,7 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...core.workspace import Workspace
-from ..files.ignore import read_rules
+from ..gitfiles import own_dir
+from ..textfile import peek
 
 _INERT = ("-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}")
 _ID = r"[0-9a-f]{40,64}"
@@ -18,18 +19,15 @@ _ID = r"[0-9a-f]{40,64}"
 
 def head(workspace: Workspace) -> str | None:
     """The commit that is checked out; empty before the first one, and None outside git."""
-    common, own = workspace.git_dir, workspace.root / ".git"
-    if common is None:
+    if (common := workspace.git_dir) is None:
         return None
-    if (pointer := read_rules(own).strip()).startswith("gitdir:"):
-        own = workspace.root / pointer.removeprefix("gitdir:").strip()
-    value = read_rules(own / "HEAD").strip()
+    value = peek(own_dir(workspace.root) / "HEAD").strip()
     if value.startswith("ref: "):
         name = value.removeprefix("ref: ")
         if (common / "reftable").is_dir():
             value = "".join(_git(workspace.root, "rev-parse", "--verify", "HEAD") or ()).strip()
-        elif not (value := read_rules(common / name).strip()):
-            packed, found, _ = read_rules(common / "packed-refs").partition(f" {name}\n")
+        elif not (value := peek(common / name).strip()):
+            packed, found, _ = peek(common / "packed-refs").partition(f" {name}\n")
             value = packed.rpartition("\n")[2] if found else ""
     return value if re.fullmatch(_ID, value) else ""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 
 from ...core.messages import Json
@@ -26,7 +26,7 @@ _SCOPE = "What commands did to ignored files, to git or outside the project is n
 
 
 class Journal:
-    """Blocks. With `among`, only the turns with those ids count."""
+    """Its methods block. With `among`, only the turns with those ids count."""
 
     def __init__(
         self, store: Store, workspace: Workspace, among: Container[str] | None = None
@@ -35,17 +35,17 @@ class Journal:
 
     def turns(self) -> list[ChangeSet]:
         """Those that left something changed, the newest first."""
-        return [turn for turn in self._recorded() if self._net([turn])[0]]
+        return [turn for turn in self._recorded() if self._net(turn)]
 
     def latest(self) -> ChangeSet | None:
         """The turn that an undo would take back."""
-        return next((t for t in self._recorded() if not t.undone and self._net([t])[0]), None)
+        return next((t for t in self._recorded() if not t.undone and self._net(t)), None)
 
     def files(self, turn: ChangeSet) -> list[str]:
-        return [self._name(c.path) for c in self._net([turn])[0] if not c.only_folders]
+        return [self._name(c.path) for c in self._net(turn) if not c.only_folders]
 
     def diff(self, turn: ChangeSet) -> str:
-        changes = [change for change in self._net([turn])[0] if not change.only_folders]
+        changes = [change for change in self._net(turn) if not change.only_folders]
         more = len(changes) - _MOST_DIFFED
         end = f"[{more:,} more files are not shown]\n" if more > 0 else ""
         return "".join(map(self._diff, changes[:_MOST_DIFFED])) + end
@@ -53,12 +53,12 @@ class Journal:
     def undo(self, turns: Sequence[ChangeSet], *, force: bool, keep: bool) -> Report:
         """On a conflict the turns stay open, unless told to overwrite it or to keep the file."""
         turns = sorted((turn for turn in turns if not turn.undone), key=lambda turn: turn.id)
-        changes, shared = self._net(turns)
+        changes, shared = combine(self._changes(turns))
         if not changes:
             return Report("There is nothing to undo.", found=False)
         reasons = dict.fromkeys(shared, "something else changed it between the agent's edits")
         notes = self._check_head(turns[0], changes, reasons)
-        steps, conflicts, lost = self._plan(changes, reasons, force)
+        steps, conflicts, lost = self._plan(changes, reasons, force=force)
         owners = [turn.id for turn in turns]
         if steps:  # recorded first, so that even an undo that is killed can be taken back
             with self._store.batch():
@@ -72,8 +72,7 @@ class Journal:
         if any(turn.about.get("commands") for turn in turns) and done:
             notes.append(_SCOPE)
         left = conflicts | failed | lost
-        verb = "Undid" if not left else "Undid part of" if done else "Changed nothing of"
-        report = self._report(f"{verb} {_describe(turns)}:", done, left)
+        report = self._report("Undid", turns, done, left)
         return report._replace(notes=tuple(notes), needs_force=unfinished)
 
     def redo(self) -> Report:
@@ -83,7 +82,7 @@ class Journal:
         undo = next((u for u in undos if turns.keys() & set(u.about["sets"])), None)
         if undo is None:
             return Report("There is no undo to take back.", found=False)
-        steps, conflicts, lost = self._plan(self._net([undo])[0], {}, False)
+        steps, conflicts, lost = self._plan(self._net(undo), {}, force=False)
         failed = restore(self._store, steps)
         done = [step for step in steps if step.path not in failed]
         redone = [turns[owner] for owner in undo.about["sets"] if owner in turns]
@@ -91,16 +90,17 @@ class Journal:
             self._store.mark([undo.id], undone=True)
             self._store.mark(undo.about["sets"], undone=not done and bool(conflicts))
             self._announce("redone", redone, done)
-        left = conflicts | failed | lost
-        verb = "Redid" if not left else "Redid part of" if done else "Changed nothing of"
-        return self._report(f"{verb} {_describe(redone)}:", done, left)
+        return self._report("Redid", redone, done, conflicts | failed | lost)
 
     def _recorded(self) -> list[ChangeSet]:
         turns, among = self._store.sets("turn"), self._among
         return [turn for turn in turns if among is None or turn.about["turn_id"] in among]
 
-    def _net(self, sets: Sequence[ChangeSet]) -> tuple[list[Change], set[str]]:
-        return combine(change for each in sets for change in self._store.changes(each.id))
+    def _changes(self, sets: Sequence[ChangeSet]) -> Iterator[Change]:
+        return (change for each in sets for change in self._store.changes(each.id))
+
+    def _net(self, change_set: ChangeSet) -> list[Change]:
+        return combine(self._changes([change_set]))[0]
 
     def _undo_set(self, owners: list[int]) -> int:
         """An undo that is finished with `force` is one undo, and takes one redo."""
@@ -112,6 +112,7 @@ class Journal:
     def _check_head(
         self, first: ChangeSet, changes: list[Change], reasons: dict[str, str]
     ) -> list[str]:
+        """Adds the files that were committed since to `reasons`, and returns a note on that."""
         old, new = first.about.get("head"), git.head(self._workspace)
         if new is None or new == (old or ""):
             return []
@@ -123,9 +124,12 @@ class Journal:
         return [f"HEAD has moved {moved}. Undo never changes commits, branches or the index."]
 
     def _plan(
-        self, changes: list[Change], reasons: dict[str, str], force: bool
+        self, changes: list[Change], reasons: dict[str, str], *, force: bool
     ) -> tuple[list[Change], dict[str, str], dict[str, str]]:
-        """The steps back, the conflicts, and the files that nothing can bring back."""
+        """The steps back, the conflicts, and the files that nothing can bring back.
+
+        `reasons` names files that are conflicts even if they are as the agent left them.
+        """
         steps, conflicts, lost = [], {}, {}
         with self._store.batch():
             for change in changes:
@@ -146,10 +150,10 @@ class Journal:
                     conflicts[path] = why
         # A file that was moved, and cannot be put back where it was, must stay where it is.
         orphans = {c.before.inode for c in changes if c.path in lost and c.before and not c.after}
-        for step in [s for s in steps if s.before and s.before.inode in orphans]:
-            steps.remove(step)
-            lost[step.path] = "it was moved here from a file that undo has no copy of"
-        return steps, conflicts, lost
+        for step in steps:
+            if step.before and step.before.inode in orphans:
+                lost[step.path] = "it was moved here from a file that undo has no copy of"
+        return [step for step in steps if step.path not in lost], conflicts, lost
 
     def _has_copy(self, state: State | None) -> bool:
         return (
@@ -157,6 +161,7 @@ class Journal:
         )
 
     def _announce(self, kind: str, turns: Sequence[ChangeSet], done: Sequence[Change]) -> None:
+        """Leaves an event for the session of each turn: see `news`."""
         paths = {step.path for step in done if not step.only_folders}
         for turn in turns:
             own = paths.intersection(change.path for change in self._store.changes(turn.id))
@@ -165,10 +170,14 @@ class Journal:
                 event |= {key: turn.about[key] for key in ("session", "turn_id", "prompt")}
                 self._store.add_event(event | {"files": [*map(visible, sorted(own))][:_MOST_NAMED]})
 
-    def _report(self, summary: str, done: Sequence[Change], left: dict[str, str]) -> Report:
+    def _report(
+        self, verb: str, turns: Sequence[ChangeSet], done: Sequence[Change], left: dict[str, str]
+    ) -> Report:
+        if left:
+            verb = f"{verb} part of" if done else "Changed nothing of"
         files = [step for step in done if not step.only_folders] or done
         return Report(
-            summary,
+            f"{verb} {_describe(turns)}:",
             tuple((self._name(s.path), "restored" if s.after else "removed") for s in files),
             tuple((self._name(path), why) for path, why in sorted(left.items())),
         )

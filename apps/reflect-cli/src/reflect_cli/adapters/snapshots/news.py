@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from ..sessions.store import SessionStore
 
 _MOST_NAMED = 30
-_SAYINGS = {
+_MESSAGES = {
     "undone": (
         'The user undid your changes from the turn "{prompt}". These files are as they were '
         "before it: {files}. Do not make those changes again unless asked."
@@ -29,8 +29,9 @@ _SAYINGS = {
 
 
 def unnoted(entries: Sequence[Entry], events: Sequence[Json]) -> list[Note]:
+    """A note for each event that the log has none of yet."""
     bodies = (entry.body for entry in entries)
-    noted = {b.data.get("id") for b in bodies if isinstance(b, Note) and b.kind in _SAYINGS}
+    noted = {b.data.get("id") for b in bodies if isinstance(b, Note) and b.kind in _MESSAGES}
     return [
         Note(event["kind"], {key: event[key] for key in ("id", "turn_id", "files")})
         for event in events
@@ -39,15 +40,15 @@ def unnoted(entries: Sequence[Entry], events: Sequence[Json]) -> list[Note]:
 
 
 def tell(conversation: Conversation, events: Sequence[Json], told: set[str]) -> None:
-    """`told` has what is queued already; the log has what was delivered."""
+    """Tells the model of each event once. `told` has the ids of those queued but not yet logged."""
     bodies = (entry.body for entry in conversation.history.branch)
     heard = {b.data.get("id") for b in bodies if isinstance(b, UserMessage) and b.label == "undo"}
     told -= heard
     for event in events:
-        if event["id"] not in heard | told and event["kind"] in _SAYINGS:
+        if event["id"] not in heard | told and event["kind"] in _MESSAGES:
             names = [conversation.workspace.display(Path(path)) for path in event["files"]]
             files = ", ".join(names[:_MOST_NAMED]) + (" and more" * (len(names) > _MOST_NAMED))
-            text = _SAYINGS[event["kind"]].format(prompt=event["prompt"], files=files)
+            text = _MESSAGES[event["kind"]].format(prompt=event["prompt"], files=files)
             conversation.tell(text, "undo", data={"id": event["id"]})
             told.add(event["id"])
 

@@ -39,17 +39,20 @@ class Recorder:
         extra = [folder for folder in workspace.extra_dirs if not user.is_relative_to(folder)]
         self._tree = Tree([workspace.root, *extra], home, stop)
         self._started = False
-        self._waiting: dict[str, None] = {}  # to be copied, the last first
+        self._waiting: dict[str, None] = {}  # an ordered set of files to copy, the last first
         self._unsettled: set[str] = set()  # copied too soon after a write to trust their stamps
         self._room = limits.total_bytes // 2
-        self._owner: int | None = None  # the set of the latest turn, and what it says of that
-        self._about: Json = {}
+        self._set_id: int | None = None  # the change set of the latest turn
+        self._about: Json = {}  # what that set says of its turn
         self._head: str | None = None
         self.left_out = 0  # files of the first snapshot that are too large, or found no room
 
     @property
     def backlog(self) -> int:
         return len(self._waiting)
+
+    def close(self) -> None:
+        self._tree.close()
 
     def start(self) -> None:
         """Lists the project. What the store has no copy of yet becomes the backlog."""
@@ -89,30 +92,40 @@ class Recorder:
             while self._waiting and time.monotonic() < end and not self._stop.is_set():
                 self._copy(self._waiting.popitem()[0])
 
+    def catch_up(self) -> None:
+        """Between calls, finds what the user changed in ways that a watcher is not told of."""
+        if self._started and self._tree.watched:
+            self._differences(None, thorough=True)
+
     def before(self, paths: Sequence[Path] | None) -> None:
         """What differs now is the user's doing. None stands for a call that may touch anything."""
         self._head = git.head(self._workspace)
         self._differences(paths)
 
     def after(self, paths: Sequence[Path] | None, turn: Json) -> list[Change]:
+        """What differs now is the call's doing, and is recorded for its turn."""
         changes = self._differences(paths)
         if changes:
             with self._store.batch():
-                if self._owner is None or self._about["turn_id"] != turn["turn_id"]:
-                    self._about = turn | {"head": self._head}
-                    self._owner = self._store.add_set("turn", self._about)
-                self._about["commands"] = self._about.get("commands") or paths is None
-                self._store.amend(self._owner, self._about)
-                self._store.add_changes(self._owner, changes)
+                self._store.add_changes(self._set_of(turn, by_command=paths is None), changes)
             if self._store.size > self._limits.total_bytes:
                 self._store.prune(self._limits.total_bytes)
         return changes
 
-    def _differences(self, paths: Sequence[Path] | None) -> list[Change]:
+    def _set_of(self, turn: Json, *, by_command: bool) -> int:
+        if self._about.get("turn_id") != turn["turn_id"]:
+            self._set_id, self._about = None, turn | {"head": self._head, "commands": False}
+        self._about["commands"] |= by_command
+        # Another session may have pruned the set since this turn's last call.
+        if self._set_id is None or not self._store.reopen_set(self._set_id, self._about):
+            self._set_id = self._store.add_set("turn", self._about)
+        return self._set_id
+
+    def _differences(self, paths: Sequence[Path] | None, *, thorough: bool = False) -> list[Change]:
         tree, named = self._tree, _with_missing_folders(paths or (), self._tree)
         if paths is None:
             self.start()
-            earlier, out_of_sight = tree.scan()
+            earlier, out_of_sight = tree.scan(thorough=thorough)
         else:
             named += self._hard_links(named)
             tree.extras.update(named)
@@ -140,14 +153,14 @@ class Recorder:
         if not inodes:
             return []
         self.start()
-        return [path for path, state in self._tree.states.items() if state.inode in inodes]
+        return self._tree.names_of(inodes)
 
     def _copy_changed(self, earlier: dict[str, State | None], named: Sequence[str]) -> None:
         states, end = self._tree.states, time.monotonic() + _COPY_SECONDS
         self._room += sum(state.size for state in earlier.values() if state and state.content)
         with self._store.batch():
             for path in named:
-                self._copy(path, regardless=True)
+                self._copy(path, edited=True)
             # Files that were there before come first: only a copy tells if they really changed.
             for path in sorted(earlier, key=lambda path: earlier[path] is None):
                 if time.monotonic() < end:
@@ -156,12 +169,13 @@ class Recorder:
                     self._waiting[path] = None
             self._store.forget_copies(path for path in earlier if path not in states)
 
-    def _copy(self, path: str, *, regardless: bool = False) -> None:
+    def _copy(self, path: str, *, edited: bool = False) -> None:
+        """A file that Write or Edit touches is copied even past the limits."""
         state = self._tree.states.get(path)
         if state is None or state.restorable:
             return
         fits = state.size <= min(self._limits.file_bytes, self._room)
-        if not fits and not (regardless and state.size <= 2 * WHOLE_BYTES):
+        if not fits and not (edited and state.size <= 2 * WHOLE_BYTES):
             self.left_out += 1
             return
         state, settled = copy(self._store, path, state)

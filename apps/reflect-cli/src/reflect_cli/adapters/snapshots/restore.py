@@ -7,6 +7,7 @@ import os
 import stat
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from ..files.disk import replace_file, write_file
@@ -17,12 +18,15 @@ from .store import Store
 def restore(store: Store, steps: Sequence[Change]) -> dict[str, str]:
     """Takes each path from `before` to `after`. Returns why, for those where that failed."""
     failed: dict[str, str] = {}
+    top_down = sorted(steps, key=lambda step: step.path)
 
-    def each(action: Callable[[Path, State | None, State | None], None], deepest: bool) -> None:
-        for path, now, wanted in sorted(steps, key=lambda step: step.path, reverse=deepest):
+    def each(
+        action: Callable[[Path, State | None, State | None], None], order: list[Change]
+    ) -> None:
+        for path, now, wanted in order:
+            if path in failed:
+                continue
             try:
-                if path in failed:
-                    continue
                 if is_direct(path):
                     action(Path(path), now, wanted)
                 elif action is create and wanted:
@@ -30,23 +34,20 @@ def restore(store: Store, steps: Sequence[Change]) -> dict[str, str]:
             except OSError as error:
                 failed[path] = str(error.strerror or error).lower()
 
-    def create(path: Path, now: State | None, wanted: State | None) -> None:
-        if wanted:
-            _create(store, path, now, wanted)
-
-    each(_unlock, deepest=False)
-    each(_clear, deepest=True)
-    each(create, deepest=False)
-    each(_lock, deepest=True)
+    create = partial(_create, store)
+    each(_open_folder, top_down)
+    each(_remove, top_down[::-1])
+    each(create, top_down)
+    each(_set_folder_mode, top_down[::-1])
     return failed
 
 
-def _unlock(path: Path, now: State | None, wanted: State | None) -> None:
+def _open_folder(path: Path, now: State | None, wanted: State | None) -> None:
     if now and now.is_folder and now.mode & 0o700 != 0o700:
         path.chmod(stat.S_IMODE(now.mode) | 0o700)
 
 
-def _clear(path: Path, now: State | None, wanted: State | None) -> None:
+def _remove(path: Path, now: State | None, wanted: State | None) -> None:
     if now is None or (wanted and wanted.is_folder == now.is_folder):
         return
     if not now.is_folder:
@@ -60,7 +61,9 @@ def _clear(path: Path, now: State | None, wanted: State | None) -> None:
             raise
 
 
-def _create(store: Store, path: Path, now: State | None, wanted: State) -> None:
+def _create(store: Store, path: Path, now: State | None, wanted: State | None) -> None:
+    if wanted is None:
+        return
     if wanted.is_folder:
         path.mkdir(parents=True, exist_ok=True)
         return
@@ -84,6 +87,6 @@ def _create(store: Store, path: Path, now: State | None, wanted: State) -> None:
         replace_file(path, data, None, mode)
 
 
-def _lock(path: Path, now: State | None, wanted: State | None) -> None:
+def _set_folder_mode(path: Path, now: State | None, wanted: State | None) -> None:
     if wanted and wanted.is_folder:
         path.chmod(stat.S_IMODE(wanted.mode))

@@ -34,7 +34,7 @@ Paths = Sequence[Path] | None  # None: the call may touch anything
 
 _HEAD_START = 1.0  # seconds that the launch and the first request have to themselves
 _PATIENCE = 20.0  # seconds that a command waits for the first snapshot
-_HURRIED = 0.04  # seconds
+_AFTER_INTERRUPT = 0.04  # seconds that an interrupted call waits for its changes to be found
 _SLICE = 0.03  # seconds of copying, between which other work gets its turn
 
 
@@ -50,8 +50,9 @@ class Undo(Participant):
         self._copying: asyncio.Task[None] | None = None
         self._recording: asyncio.Future[list[Change]] | None = None
         self._open: dict[int, Paths] = {}  # the calls being watched
-        self._warned: set[str] = set()
-        self._told: set[str] = set()
+        self._beginning = asyncio.Lock()
+        self._warned: set[str] = set()  # topics
+        self._told: set[str] = set()  # the ids of undos whose message for the model is queued
 
     async def diff(self, turn_id: str | None = None) -> str:
         """Of one turn, by default the last that changed files. Empty when there is none."""
@@ -105,13 +106,18 @@ class Undo(Participant):
 
     async def session_started(self, conversation: Conversation) -> None:
         if conversation is self._conversation and conversation.mode != "plan":
-            self._timer = asyncio.get_running_loop().call_later(_HEAD_START, self._copy_on)
+            loop = asyncio.get_running_loop()
+            self._timer = loop.call_later(_HEAD_START, self._copy_in_background)
 
     async def before_prompt(self, conversation: Conversation, prompt: UserMessage) -> None:
-        if conversation is self._conversation and len(conversation.history.turns) > 1:
+        if conversation is not self._conversation:
+            return
+        if len(conversation.history.turns) > 1:
             from .news import tell
 
-            tell(conversation, await self._hear(), self._told)
+            tell(conversation, await self._note_undos(), self._told)
+        if "_recorder" in vars(self) and not (self._open or self._beginning.locked()):
+            self._submit(self._recorder.catch_up)  # not awaited: it runs beside the model call
 
     async def before_tool(self, conversation: Conversation, action: Action) -> None:
         effect = action.intent.effect
@@ -143,14 +149,28 @@ class Undo(Participant):
             if self._recording:
                 await asyncio.wait([self._recording])
             self._stop.set()
-            await self._run(lambda: self._store.close() if "_store" in vars(self) else None)
+            await self._run(self._close_parts)
             self._worker.shutdown(wait=False)
 
+    def _close_parts(self) -> None:
+        if "_recorder" in vars(self):
+            self._recorder.close()
+        if "_store" in vars(self):
+            self._store.close()
+
     async def _begin(self, key: int, paths: Paths) -> None:
-        if paths is None:
-            await self._await_copies()
-            if "failed" in self._warned:
-                return
+        # One at a time, or a call's first changes would pass for the user's in another's scan.
+        async with self._beginning:
+            if paths is None:
+                await self._await_copies()
+                if "failed" in self._warned:
+                    return
+            await self._scan_before(paths)
+            if paths is None and await self._await_copies():
+                await self._scan_before(paths)  # the user may have saved a file during that wait
+            self._open[key] = paths
+
+    async def _scan_before(self, paths: Paths) -> None:
         # With a subagent's call still running, what differs now may be that call's doing.
         overlapping = bool(self._open) and (paths is None or None in self._open.values())
         if overlapping:
@@ -158,9 +178,6 @@ class Undo(Participant):
             await self._run(lambda: self._recorder.after(None, turn))
         if paths is not None or not overlapping:
             await self._run(lambda: self._recorder.before(paths))
-        if paths is None:
-            await self._await_copies()
-        self._open[key] = paths
 
     async def _end(self, key: int, paths: Paths) -> list[Change]:
         if key not in self._open:
@@ -170,7 +187,8 @@ class Undo(Participant):
         self._recording = recording = self._submit(lambda: self._recorder.after(paths, turn))
         task = asyncio.current_task()
         # An interrupt does not wait for a long scan, which still finishes before the next one.
-        await asyncio.wait([recording], timeout=_HURRIED if task and task.cancelling() else None)
+        interrupted = task and task.cancelling()
+        await asyncio.wait([recording], timeout=_AFTER_INTERRUPT if interrupted else None)
         if not recording.done():
             return []
         changes = recording.result()
@@ -179,10 +197,11 @@ class Undo(Participant):
             more = f" and {len(lost) - 1} more" if len(lost) > 1 else ""
             self._warn(lost[0], f"Undo has no copy of {name}{more}, so it cannot take this back.")
         if self._recorder.backlog:
-            self._copy_on()
+            self._copy_in_background()
         return changes
 
     def _turn(self) -> Json:
+        """What the store keeps to identify the current turn."""
         conversation, prompt = self._conversation, ""
         for entry in reversed(conversation.history.branch):
             if isinstance(entry.body, TurnStart):
@@ -192,16 +211,19 @@ class Undo(Participant):
         prompt = prompt if len(prompt) <= 70 else f"{prompt[:67]}..."
         return {"session": conversation.id, "turn_id": conversation.turn_id, "prompt": prompt}
 
-    async def _await_copies(self) -> None:
-        self._copy_on()
+    async def _await_copies(self) -> bool:
+        """Whether there was anything to wait for."""
+        self._copy_in_background()
         if self._copying is None or self._copying.done() or "slow" in self._warned:
-            return
+            return False
         if not (await asyncio.wait([self._copying], timeout=2))[0]:
             self._warn("first", "Waiting for undo's snapshot of this project.", "info")
             if not (await asyncio.wait([self._copying], timeout=_PATIENCE))[0]:
                 self._warn("slow", "Going on. Until its snapshot is done, undo covers fewer files.")
+        return True
 
-    def _copy_on(self) -> None:
+    def _copy_in_background(self) -> None:
+        """Starts the first snapshot in the background, or the copying of a later backlog."""
         if self._copying is None or (
             self._copying.done() and "failed" not in self._warned and self._recorder.backlog
         ):
@@ -246,10 +268,10 @@ class Undo(Participant):
         if self._open:
             raise ReflectError("A tool call is running. Interrupt it first.")
         report = await self._ask(change)
-        await self._hear()
+        await self._note_undos()
         return report
 
-    async def _hear(self) -> list[Json]:
+    async def _note_undos(self) -> list[Json]:
         """The undos of this conversation's turns, whoever made them. Each is noted in the log."""
         from .news import unnoted
 

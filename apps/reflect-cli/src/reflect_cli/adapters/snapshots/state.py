@@ -57,7 +57,7 @@ def too_fresh(status: os.stat_result) -> bool:
 
 
 def look(path: str) -> os.stat_result | None:
-    """What lies beyond a folder that has become a link is somewhere else, and is not this path."""
+    """None if nothing is there, or one of its folders is now a link and so leads elsewhere."""
     try:
         return os.lstat(path) if is_direct(path) else None
     except (FileNotFoundError, NotADirectoryError):
@@ -65,6 +65,7 @@ def look(path: str) -> os.stat_result | None:
 
 
 def is_direct(path: str) -> bool:
+    """Whether none of its folders is a link."""
     folder = os.path.dirname(path)  # noqa: PTH120 - paths stay strings here, for speed
     return os.path.realpath(folder) == folder
 

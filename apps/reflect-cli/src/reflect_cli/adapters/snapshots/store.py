@@ -52,6 +52,7 @@ def store_path(home: Path, root: Path) -> Path:
 
 @contextmanager
 def explained() -> Iterator[None]:
+    """Turns a failure of the database or the disk into an error for the user."""
     try:
         yield
     except (sqlite3.Error, OSError) as error:
@@ -88,6 +89,7 @@ class Store:
             self._db.commit()
 
     def put(self, data: bytes) -> bytes:
+        """Returns the hash by which to `get` it."""
         key = hashlib.sha256(data).digest()[:20]
         if not self.has(key):
             packed = zlib.compress(data, 1)
@@ -105,10 +107,12 @@ class Store:
         return None
 
     def copies(self) -> dict[str, tuple[int, bytes]]:
+        """The stamp and the hash of each file when it was last copied."""
         rows = self._db.execute("SELECT path, stamp, hash FROM files")
         return {os.fsdecode(path): (stamp, key) for path, stamp, key in rows}
 
     def remember_copy(self, path: str, state: State, *, settled: bool) -> None:
+        """Also completes the changes that were recorded before this copy was made."""
         row = (os.fsencode(path), state.stamp if settled else None, state.content)
         self._db.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?)", row)
         self._db.execute(
@@ -135,9 +139,10 @@ class Store:
         rows = [(undone, owner) for owner in owners]
         self._db.executemany("UPDATE sets SET undone = ? WHERE id = ?", rows)
 
-    def amend(self, owner: int, about: Json) -> None:
-        row = (json.dumps(about), owner)
-        self._db.execute("UPDATE sets SET about = ?, undone = 0 WHERE id = ?", row)
+    def reopen_set(self, owner: int, about: Json) -> bool:
+        """For a turn that has more changes to add. False if its set is gone."""
+        query = "UPDATE sets SET about = ?, undone = 0 WHERE id = ?"
+        return self._db.execute(query, (json.dumps(about), owner)).rowcount > 0
 
     def add_changes(self, owner: int, changes: Sequence[Change]) -> None:
         nothing = (None,) * len(State._fields)
