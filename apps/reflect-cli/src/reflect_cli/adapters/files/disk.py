@@ -115,33 +115,26 @@ def _inherit(path: Path, old: os.stat_result, heir: Path) -> None:
 
 def _overwrite(path: Path, data: bytes) -> None:
     """In place, as hard links need. That cannot be atomic, so a copy stays until it is done."""
-    with path.open("r+b", buffering=0) as file:
-        old, mode = file.readall(), stat.S_IMODE(path.stat().st_mode)
+    from .in_place import write_in_place
 
-        def put(content: bytes) -> None:
-            file.seek(0)
-            rest = memoryview(content)
-            while rest:
-                rest = rest[file.write(rest) or 0 :]
-            file.truncate(len(content))
-            os.fsync(file.fileno())
-
-        # A full disk or a size limit then strikes the trial, and not the file.
-        trial = _set_aside(path, data, "new")
-        with suppress(OSError):
-            trial.unlink()
-        copy = _set_aside(path, old, "old")
-        try:
-            put(data)
-        except OSError:
-            put(old)  # if this fails too, the copy is left
-            with suppress(OSError):
-                copy.unlink()
-            raise
+    with path.open("r+b") as file:  # for writing, so that a read-only file fails here
+        old, mode = file.read(), stat.S_IMODE(path.stat().st_mode)
+    # A full disk or a size limit then strikes the trial, and not the file.
+    trial = _set_aside(path, data, "new")
+    with suppress(OSError):
+        trial.unlink()
+    copy = _set_aside(path, old, "old")
+    try:
+        write_in_place(path, data)
+    except OSError:
+        write_in_place(path, old)  # if this fails too, the copy is left
         with suppress(OSError):
             copy.unlink()
-        if mode != stat.S_IMODE(path.stat().st_mode):  # writing clears set-id bits
-            path.chmod(mode)
+        raise
+    with suppress(OSError):
+        copy.unlink()
+    if mode != stat.S_IMODE(path.stat().st_mode):  # writing clears set-id bits
+        path.chmod(mode)
 
 
 def _set_aside(path: Path, data: bytes, ending: str) -> Path:
