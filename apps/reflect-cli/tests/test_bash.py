@@ -4,8 +4,11 @@ import json
 import os
 import random
 import re
+import resource
+import signal
 import sys
 import tracemalloc
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -214,6 +217,44 @@ async def test_a_flood_fills_neither_memory_nor_disk(rig, monkeypatch, flood):
     assert "bytes of output were not kept" in saved(result).read_text()
     assert saved(result).stat().st_size < 3 << 20
     assert peak < 30 << 20
+
+
+async def test_a_very_long_diff_is_still_compressed_as_a_diff(rig, tmp_path):
+    def section(n):
+        added = "".join(f"+value_{i} = compute({n}, 'something')\n" for i in range(500))
+        return f"diff --git a/f{n} b/f{n}\n--- a/f{n}\n+++ b/f{n}\n@@ -0,0 +1,500 @@\n{added}"
+
+    (tmp_path / "diff").write_text(diff := "".join(map(section, range(60))))
+    assert len(diff) > 1_000_000
+    text = (await rig.bash("cat diff")).text
+    assert (text.count("+++ b/"), text.count("@@ -")) == (60, 60)
+
+
+async def test_output_that_nobody_reads_leaves_no_file(tmp_path):
+    async with shell_rig(tmp_path) as rig:
+        await rig.app.shell.run("seq 100000", tmp_path, rig.given, 60)
+        await rig.bash("until [ -e go ]; do sleep 0.02; done; seq 100000", run_in_background=True)
+        (tmp_path / "go").touch()
+        await eventually(lambda: not rig.app.jobs.running)
+        assert len(list(rig.app.outputs.iterdir())) == 1
+    assert list(rig.app.outputs.iterdir()) == []
+
+
+async def test_commands_run_while_over_a_thousand_files_are_open(tmp_path):
+    if 0 <= resource.getrlimit(resource.RLIMIT_NOFILE)[0] < 2000:
+        pytest.skip("too few files may be open")
+    with ExitStack() as stack:
+        for _ in range(1030):
+            stack.callback(os.close, os.open(os.devnull, os.O_RDONLY))
+        async with shell_rig(tmp_path) as rig:
+            assert [(await rig.bash("echo ok")).text for _ in range(2)] == ["ok", "ok"]
+
+
+@linux
+async def test_commands_start_with_no_signal_ignored_on_reflects_account(rig):
+    ignored = int((await rig.bash("grep SigIgn /proc/self/status")).text.split()[1], 16)
+    names = ("SIGHUP", "SIGINT", "SIGPIPE", "SIGTERM", "SIGXFSZ")
+    assert [name for name in names if ignored >> (getattr(signal, name) - 1) & 1] == []
 
 
 async def test_old_outputs_make_room_for_new_ones(rig, monkeypatch):

@@ -1,5 +1,6 @@
 """The sandbox, tried for real on each Linux back end against files and listeners made here."""
 
+import asyncio
 import os
 import random
 import re
@@ -9,13 +10,13 @@ import socket
 import subprocess
 import sys
 import tempfile
-from pathlib import Path
 
 import pytest
+from bench import calls
 from shell_rig import eventually, running, shell_rig
 
-from reflect_cli.adapters.sandbox import caches, seatbelt
-from reflect_cli.adapters.sandbox.layout import Terrain
+from reflect_cli.adapters.sandbox import seatbelt
+from reflect_cli.adapters.sandbox.layout import Planner
 from reflect_cli.compose import shell
 from reflect_cli.compose.options import Options
 from reflect_cli.compose.site import load_site
@@ -221,6 +222,30 @@ async def test_what_a_background_job_plants_is_reported(rig, project):
 
 
 @pytest.mark.parametrize("backend", ["landlock"], indirect=True)
+async def test_what_a_job_plants_while_it_is_waited_for_is_reported(rig, project):
+    await rig.bash("until [ -e go ]; do sleep 0.02; done; mkdir .reflect", run_in_background=True)
+
+    def wait_for_it(request):
+        (project / "go").touch()
+        return calls(("Job", {"id": 1, "wait": 60}))
+
+    rig.bench.chat.script += [wait_for_it, "done"]
+    await rig.bench.prompt("go")
+    assert sum("background job" in notice.text for notice in rig.bench.of(Notice)) == 1
+
+
+@pytest.mark.parametrize("backend", ["landlock"], indirect=True)
+async def test_the_start_of_one_command_does_not_excuse_what_another_planted(rig, project):
+    run = rig.app.shell.run
+    planting = "mkdir .reflect; until [ -e go ]; do sleep 0.02; done"
+    first = asyncio.create_task(run(planting, project, AUTO, 60))
+    await eventually((project / ".reflect").exists)
+    await run("touch go", project, AUTO, 60)
+    assert "which is protected" in (await first)[1]
+    assert not (project / ".reflect").exists()
+
+
+@pytest.mark.parametrize("backend", ["landlock"], indirect=True)
 @pytest.mark.parametrize(
     ("more", "alarm"),
     [("true", False), ("touch .git/hooks/pre-commit", True), ("git config alias.x '!y'", True)],
@@ -325,7 +350,7 @@ async def test_a_broken_bubblewrap_is_passed_over_and_never_means_no_sandbox(
     monkeypatch.setenv("REFLECT_SANDBOX", "auto")
     async with shell_rig(project, AUTO) as rig:
         assert await works(rig, "true")
-        assert rig.app.sandbox.enclosure.failures == ["bubblewrap: no namespaces"]
+        assert rig.app.sandbox.keepers.failures == ["bubblewrap: no namespaces"]
     monkeypatch.setenv("REFLECT_SANDBOX", "bubblewrap")
     async with shell_rig(project, AUTO) as rig:
         assert not rig.app.sandbox.available
@@ -353,29 +378,11 @@ async def test_the_sandbox_can_be_turned_off_but_not_by_a_typo(project, monkeypa
         await shell.checks(load_site(Options(folder=project)), False)
 
 
-def test_cargo_reads_the_shared_store_until_the_project_has_downloads_of_its_own(tmp_path):
-    assert "CARGO_HOME" not in caches.cache_variables(tmp_path, network=False)
-    Path(caches.cache_variables(tmp_path, network=True)["CARGO_HOME"], "registry").mkdir(
-        parents=True
-    )
-    assert caches.cache_variables(tmp_path, network=False)["CARGO_HOME"] == f"{tmp_path}/cargo"
-
-
-async def test_caches_of_projects_that_are_long_unused_are_removed(tmp_path):
-    for name in ("old", "recent", "this"):
-        (tmp_path / name / "uv").mkdir(parents=True)
-    for name in ("old", "this"):
-        os.utime(tmp_path / name, (0, 0))
-    caches.open_cache(tmp_path / "this")
-    await eventually(lambda: not (tmp_path / "old").exists())
-    assert len(list(tmp_path.glob("*/uv"))) == 2
-
-
 def test_a_seatbelt_profile_holds_no_path_and_closes_after_it_opens(tmp_path, isolated):
     root = tmp_path.resolve() / 'odd")(allow default'
     (root / ".git/hooks").mkdir(parents=True)
-    terrain = Terrain(Workspace(root, root, ""), isolated, tmp_path, ())
-    layout = terrain.layout(True, False, [], [f"{root}/.git/hooks", f"{root}/.reflect"])
+    planner = Planner(Workspace(root, root, ""), isolated, tmp_path, ())
+    layout = planner.layout(True, False, [], [f"{root}/.git/hooks", f"{root}/.reflect"])
     _, _, profile, *parameters = seatbelt.command_line(layout)
     assert "odd" not in profile
     assert '"*:*"' not in profile

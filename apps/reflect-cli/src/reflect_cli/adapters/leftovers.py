@@ -19,23 +19,26 @@ _HALF_WRITTEN = (
     *(f"{place}/.*.json.????????????" for place in ("relay", "relay/*", "reflexio")),
 )
 _CACHES, _CACHE_DAYS = ("mcp/catalogs/*.json",), 30
+_OUTBOXES = ("reflexio/*/outbox.sqlite3", "reflexio/*/recall-only/outbox.sqlite3")
 _DATABASES_AT_ONCE = 50
 
 
 def sweep(home: Path, keep_days: int) -> None:
-    """A project is abandoned once its last session is pruned. What it was taught is kept."""
     for path in (*_unused(home, _HALF_WRITTEN, 1), *_unused(home, _CACHES, _CACHE_DAYS)):
         with suppress(OSError):
             path.unlink()
-    if not keep_days:
-        return
+    if keep_days:
+        _sweep_abandoned(home, keep_days)
+
+
+def _sweep_abandoned(home: Path, keep_days: int) -> None:
+    """A project is abandoned once its last session is pruned. What it was taught is kept."""
     active = {path.name for path in home.glob("sessions/*") if any(path.glob("*.jsonl"))}
     for path in _unused(home, ("sessions/*", "history/*.jsonl"), keep_days):
         if path.stem not in active:
             with suppress(OSError):
-                path.rmdir() if path.is_dir() else path.unlink()
-    outboxes = ("reflexio/*/outbox.sqlite3", "reflexio/*/recall-only/outbox.sqlite3")
-    for path in _unused(home, outboxes, keep_days):
+                (path.rmdir if path.is_dir() else path.unlink)()
+    for path in _unused(home, _OUTBOXES, keep_days):
         if path.relative_to(home).parts[1] not in active:
             _remove_database(path, keep_days)
             for folder in (path.parent, path.parent.parent):

@@ -32,7 +32,7 @@ async def wire(app: App) -> None:
         _settings(site), site.workspace, site.home, app.boundaries, partial(_cache, app), secret
     )
     app.shell = Shell(app.sandbox, app.tokens, app.outputs)
-    app.jobs = Jobs(app.sandbox)
+    app.jobs = Jobs()
     bash = Bash(app.shell, app.jobs, site.workspace.cwd, app.secrets)
     app.tools += [bash, Job(app.jobs, app.sandbox)]
     app.participants += [bash, app.jobs]
@@ -48,20 +48,20 @@ async def checks(site: Site, live: bool) -> list[Check]:
         return [row("back end", "off", "turned off, so every command asks first")]
     if sys.platform == "win32":
         return [row("back end", "failed", "commands cannot run on Windows", "Use WSL.")]
-    from ..adapters.sandbox.trial import Ground
+    from ..adapters.sandbox.trial import Trial
 
     with tempfile.TemporaryDirectory(prefix="reflect-") as folder:
-        ground, tokens = Ground(Path(folder).resolve()), TokenKit(os.urandom(32))
+        trial, tokens = Trial(Path(folder).resolve()), TokenKit(os.urandom(32))
         sandbox = Sandbox(
             replace(settings, writable=()),
-            Workspace(ground.project, ground.project, ""),
-            ground.outside,
-            ground,
-            lambda: ground.cache,
+            Workspace(trial.project, trial.project, ""),
+            trial.outside,
+            trial,
+            lambda: trial.cache,
             partial(_is_secret, tokens),
         )
         try:
-            possible = await ground.possible(Shell(sandbox, tokens, ground.cache))
+            possible = await trial.run(Shell(sandbox, tokens, trial.cache))
         except ToolError as error:
             fix = "Install bubblewrap, or use Linux 5.19 or later with Landlock turned on."
             detail = f"none works, so commands ask first: {error.__cause__}"
@@ -73,13 +73,13 @@ async def checks(site: Site, live: bool) -> list[Check]:
 
 def _verdict(sandbox: Sandbox, possible: list[str]) -> list[Check]:
     backend, row = sandbox.backend, partial(Check, "sandbox")
-    known = {"write in the project", *(["reach a host port"] * (backend.name == "seatbelt"))}
-    if set(possible) != known:
+    open_ports = backend.name == "seatbelt"
+    if possible != ["write in the project", *(["reach a host port"] if open_ports else [])]:
         detail = f"{backend.name} failed its trial. A command could: {', '.join(possible) or '-'}"
         return [row("back end", "failed", detail, 'Pick another under [sandbox], or "none".')]
     stopped = "outside writes, credentials and host sockets"
-    stopped += "" if "reach a host port" in known else " and ports"
-    passed_over = "".join(f" (passed over {failure})" for failure in sandbox.enclosure.failures)
+    stopped += "" if open_ports else " and ports"
+    passed_over = "".join(f" (passed over {failure})" for failure in sandbox.keepers.failures)
     fix = "Install bubblewrap, or allow unprivileged user namespaces."
     return [
         row("back end", "ok", f"{backend.name} kept a trial command from {stopped}{passed_over}"),
@@ -101,12 +101,11 @@ def _settings(site: Site) -> SandboxSettings:
 
 
 def _cache(app: App) -> Path:
-    from ..adapters.sandbox.caches import open_cache
+    from ..adapters.sandbox.cache_upkeep import open_cache
 
     # Without saving, `outputs` is a temporary folder that goes with the session.
-    return open_cache(
-        (app.site.home if app.saving else app.outputs) / "caches" / app.site.workspace.project_id
-    )
+    caches = (app.site.home if app.saving else app.outputs) / "caches"
+    return app.stack.enter_context(open_cache(caches / app.site.workspace.project_id))
 
 
 def _is_secret(tokens: TokenKit, name: str, value: str) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -104,21 +103,16 @@ class Bash(Tool[Arguments], Participant):
                 await process.stop(_GRACE)
             finally:
                 process.release()
-                context.partial = Outcome(hasty_report(process.output.take(), context), fitted=True)
+                context.partial = hasty_report(Outcome(""), process.output.take(), context)
             raise
         finally:
-            alarms = sandbox.alarms() if grant.sandboxed else []
+            alarms = process.alarms()
             for alarm in alarms:
                 context.conversation.emit(Notice(alarm, "warning"))
         output = process.output.take()
         failed = data.get("exit_code", 0) != 0 or bool(alarms)
         notes = [*alarms, *sandbox.explain(args.command, output.recent, failed, grant), *notes]
-        outcome = Outcome("", failed, fitted=True, data=data)
-        try:
-            return replace(outcome, text=await report(output, args.command, notes, context))
-        except asyncio.CancelledError:
-            context.partial = replace(outcome, text=hasty_report(output, context))
-            raise
+        return await report(Outcome("", failed, data=data), output, args.command, notes, context)
 
     def _check_folder(self) -> None:
         if not self.cwd.is_dir():

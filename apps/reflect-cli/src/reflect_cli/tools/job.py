@@ -49,5 +49,5 @@ class Job(Tool[Arguments]):
         failed = process.over and not job.stopped and process.code != 0
         notes = self._sandbox.explain(process.command, output.recent, failed, job.grant)
         notes.append(f"{job} {job.state}")
-        text = await report(output, process.command, notes, context)
-        return Outcome(text, failed, fitted=True, waiting=not process.over)
+        outcome = Outcome("", failed, waiting=not process.over)
+        return await report(outcome, output, process.command, notes, context)

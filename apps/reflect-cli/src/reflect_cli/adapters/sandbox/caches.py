@@ -3,15 +3,11 @@
 from __future__ import annotations
 
 import os
-import shutil
-import threading
-import time
 from contextlib import suppress
 from pathlib import Path
 
 from ..home import private_dir
 
-_KEEP_DAYS = 30
 # Where the shared cache is, under the home folder. XDG_CACHE_HOME itself stays as it is, because
 # tools keep things there that they only read later: browsers, models, environments.
 _SHARED = (".cache", ".npm", ".cargo", ".rustup", ".bun", "go/pkg", "Library/Caches")
@@ -36,16 +32,6 @@ _STORES = {"CARGO_HOME": ("cargo", "registry", "git"), "GOMODCACHE": ("go-mod", 
 def shared_caches() -> list[Path]:
     named = (os.environ.get(name, "") for name in ("XDG_CACHE_HOME", *_SCRATCH, *_STORES))
     return [Path.home() / path for path in (*_SHARED, *filter(os.path.isabs, named))]
-
-
-def open_cache(folder: Path) -> Path:
-    """Creates a project's cache, and clears away those of projects that are long unused."""
-    os.utime(private_dir(folder))
-    limit = time.time() - _KEEP_DAYS * 86400
-    with suppress(OSError):
-        for old in (other for other in folder.parent.iterdir() if other.stat().st_mtime < limit):
-            threading.Thread(target=shutil.rmtree, args=(old, True), daemon=True).start()
-    return folder.resolve()
 
 
 def cache_variables(cache: Path, network: bool) -> dict[str, str]:

@@ -5,7 +5,7 @@ include/uapi/linux/{landlock,mount,seccomp,capability}.h.
 """
 
 # pathlib would slow the keeper's start.
-# ruff: noqa: PTH112, PTH116, PTH123
+# ruff: noqa: PTH123
 from __future__ import annotations
 
 import _socket
@@ -30,9 +30,11 @@ PROCESSORS = {
 
 _NEW_MOUNTS, _NEW_IPC, _NEW_USER, _NEW_NETWORK = 0x20000, 0x8000000, 0x10000000, 0x40000000
 _AT_CWD, _AT_EMPTY_PATH, _AT_RECURSIVE = -100, 0x1000, 0x8000
+_CLONE_TREE, _FROM_DESCRIPTOR = 1, 4
 _READ_ONLY, _NO_DEVICES, _PRIVATE = 1, 4, 1 << 18
 _NS_GET_USERNS, _SET_INTERFACE_FLAGS = 0xB701, 0x8914
 _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS = 22, 38
+_CAPABILITIES_VERSION = 0x20080522
 _OWNER_CAPABILITIES = 0b1011  # CHOWN, DAC_OVERRIDE, FOWNER: root in a project that is another's
 
 _WRITE_FILE, _READ_FILE, _REFER, _TRUNCATE, _RESOLVE_UNIX = 2, 4, 1 << 13, 1 << 14, 1 << 16
@@ -107,7 +109,7 @@ def _mount_all(zones: list[tuple[str, str]]) -> None:
     for path, access in zones:
         if access != "hide" or not os.path.isdir(path):
             source = os.fsencode(os.devnull if access == "hide" else path)
-            flags = 1 | os.O_CLOEXEC | _AT_RECURSIVE
+            flags = _CLONE_TREE | os.O_CLOEXEC | _AT_RECURSIVE
             trees[path] = _call(f"open {path}", _OPEN_TREE, _AT_CWD, source, flags)
             if access != "write":
                 _set_mount(trees[path], b"", _READ_ONLY | _NO_DEVICES)
@@ -119,7 +121,7 @@ def _mount_all(zones: list[tuple[str, str]]) -> None:
             _check(f"hide {path}", _libc.mount(b"none", target, b"tmpfs", _READ_ONLY, b"mode=0"))
             continue
         if path != "/":
-            _call(f"mount {path}", _MOVE_MOUNT, trees[path], b"", _AT_CWD, target, 4)
+            _call(f"mount {path}", _MOVE_MOUNT, trees[path], b"", _AT_CWD, target, _FROM_DESCRIPTOR)
         os.close(trees[path])
 
 
@@ -131,10 +133,8 @@ def _set_mount(fd: int, path: bytes, attributes: int, propagation: int = 0) -> N
 
 def _drop_privileges() -> None:
     _check("give up privileges", _prctl(_PR_SET_NO_NEW_PRIVS, 1))
-    header, now = (
-        ctypes.create_string_buffer(struct.pack("Ii", 0x20080522, 0)),
-        (ctypes.c_uint * 6)(),
-    )
+    header = ctypes.create_string_buffer(struct.pack("Ii", _CAPABILITIES_VERSION, 0))
+    now = (ctypes.c_uint * 6)()  # effective, permitted and inheritable, in two halves
     _check("read capabilities", _libc.capget(header, now))
     keep = now[1] & _OWNER_CAPABILITIES if os.geteuid() == 0 else 0
     _check("drop capabilities", _libc.capset(header, struct.pack("6I", keep, keep, 0, 0, 0, 0)))
@@ -175,7 +175,10 @@ def _landlock(abi: int, writable: list[str] | None, readable: list[str] | None) 
 def _allow_only_sockets(families: list[int]) -> None:
     """A seccomp filter. Landlock's own network rules go by port, and know only TCP and UDP."""
     architecture, socket, socketpair = PROCESSORS[os.uname().machine]
+    # An instruction is (operation, steps to skip if true, steps to skip if false, operand). A load
+    # reads the call's number at offset 0, its architecture at 4, and its arguments at 16 and 24.
     load, mask, equals, at_least, give = 0x20, 0x54, 0x15, 0x35, 0x06
+    # The verdicts: go ahead, fail with EACCES, fail with ENOSYS.
     allow, refuse, unknown = ((give, 0, 0, k) for k in (0x7FFF0000, 0x50000 | 13, 0x50000 | 38))
     sockets = [(load, 0, 0, 16)]
     for family in families:

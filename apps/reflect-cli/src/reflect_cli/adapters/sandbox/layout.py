@@ -25,8 +25,11 @@ class Layout(NamedTuple):
         return [path for path, kind in self.zones if kind == access]
 
 
-class Terrain:
-    """Links are resolved once, here: a command must not be able to redirect a writable root."""
+class Planner:
+    """Works out the layout for each command, from zones that are fixed for the session.
+
+    Links are resolved once, here: a command must not be able to redirect a writable root.
+    """
 
     def __init__(self, workspace: Workspace, home: Path, cache: Path, extra: Iterable[str]) -> None:
         git = workspace.git_dir

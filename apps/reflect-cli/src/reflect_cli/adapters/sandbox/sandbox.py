@@ -18,13 +18,13 @@ from ..config.settings import SandboxSettings
 if TYPE_CHECKING:
     from ..shell.launcher import Launcher
     from .backend import Backend
-    from .enclosure import Enclosure
-    from .layout import Layout, Terrain
+    from .keepers import Keepers
+    from .layout import Layout, Planner
     from .sentinel import Sentinel
 
 _NEEDED = ("GIT_CONFIG_KEY_*",)  # git fails without them, and they hold the names of settings
 _NEEDED_FOR_NETWORK = ("*_PROXY", "*_proxy")
-_STEER_GIT = ("hooks", "config", "config.worktree", "commondir")
+_GIT_SETTINGS = ("hooks", "config", "config.worktree", "commondir")
 
 
 class Limits(Protocol):
@@ -46,10 +46,10 @@ class Sandbox:
         """`is_secret` judges a variable by its name and value."""
         self._settings, self._workspace, self._home = settings, workspace, home
         self._limits, self._open_cache, self._is_secret = limits, cache, is_secret
-        self._secret: dict[tuple[str, str], bool] = {}
+        self._secret: dict[tuple[str, str], bool] = {}  # what `is_secret` has said
+        # The variables and the paths that were kept from the latest command.
         self._withheld: list[str] = []
         self._hidden: list[str] = []
-        self._sentinel: Sentinel | None = None
 
     @cached_property
     def available(self) -> bool:
@@ -60,7 +60,7 @@ class Sandbox:
 
             if landlock_suffices():
                 return True
-        if choice == "none" or not self.enclosure.backends:
+        if choice == "none" or not self.keepers.backends:
             return False
         try:
             self.prepare({}, Grant(sandboxed=True, network=False))
@@ -69,18 +69,20 @@ class Sandbox:
         return True
 
     @cached_property
-    def enclosure(self) -> Enclosure:
-        from .enclosure import Enclosure, candidates
+    def keepers(self) -> Keepers:
+        from .keepers import Keepers, candidates
 
-        return Enclosure(candidates(self._settings.backend, self._workspace))
+        return Keepers(candidates(self._settings.backend, self._workspace))
 
     @property
     def backend(self) -> Backend:
         """Known for sure after the first `prepare`."""
-        return self.enclosure.backends[0]
+        return self.keepers.backends[0]
 
-    def prepare(self, env: dict[str, str], grant: Grant) -> tuple[Launcher, dict[str, str]]:
-        """Where to start a command, and with which variables."""
+    def prepare(
+        self, env: dict[str, str], grant: Grant
+    ) -> tuple[Launcher, dict[str, str], Sentinel]:
+        """Where to start a command, with which variables, and what to check when it has run."""
         from .caches import cache_variables
 
         hidden = [str(path) for path in self._limits.unreadable()]
@@ -89,71 +91,66 @@ class Sandbox:
 
         def plan(backend: Backend) -> Layout:
             concealed = backend.to_hide(hidden, str(self._workspace.root))
-            return self._terrain.layout(grant.writable, grant.network, concealed, protected)
+            return self._planner.layout(grant.writable, grant.network, concealed, protected)
 
         try:
-            launcher, layout = self.enclosure.launcher(grant, plan)
+            launcher, layout = self.keepers.launcher(grant, plan)
         except (ToolError, OSError) as error:
             raise ToolError(
                 f"Not run: the sandbox did not start ({error}). `reflect doctor` can say more."
             ) from error
-        self._watch(layout)
         env = self._without_secrets(env, grant) | cache_variables(self._cache, grant.network)
-        env["TMPDIR"] = self._terrain.temp[0]
+        env["TMPDIR"] = self._planner.temp[0]
         if self.backend.splits(layout, env["TMPDIR"]):
             env["TMPDIR"] = str(self._cache)
-        return launcher, env
-
-    def alarms(self, *, background: bool = False) -> list[str]:
-        """Protected paths that have changed since the last sandboxed command started."""
-        if self._sentinel is None:
-            return []
-        # Between commands the user is as likely a cause as a job is, so nothing is moved.
-        culprit = "A background job" if background else "The command"
-        return self._sentinel.check(culprit, act=not background)
+        return launcher, env, self._sentinel(layout)
 
     def explain(self, command: str, output: str, failed: bool, grant: Grant) -> list[str]:
         """Notes for the model on what the sandbox may have stopped."""
-        from .blocks import explain
+        from .hints import LOOKED_AT, explain
 
         if not grant.sandboxed:
             return []
         notes = explain(command, output, failed, grant, self.backend, self._hidden)
-        text = command + (output[-20_000:] if failed else "")
+        text = command + (output[-LOOKED_AT:] if failed else "")
         if names := [name for name in self._withheld if name in text]:
             fix = "The user can list it under pass_env in the [sandbox] settings."
             notes.append(f"The sandbox withholds {', '.join(names)} as secret. {fix}")
         return notes
 
     def close(self) -> None:
-        if "enclosure" in vars(self):
-            self.enclosure.close()
+        if "keepers" in vars(self):
+            self.keepers.close()
 
     @cached_property
     def _cache(self) -> Path:
         return self._open_cache()
 
     @cached_property
-    def _terrain(self) -> Terrain:
-        from .layout import Terrain
+    def _planner(self) -> Planner:
+        from .layout import Planner
 
-        return Terrain(self._workspace, self._home, self._cache, self._settings.writable)
+        return Planner(self._workspace, self._home, self._cache, self._settings.writable)
 
-    def _watch(self, layout: Layout) -> None:
+    def _sentinel(self, layout: Layout) -> Sentinel:
         from .sentinel import Sentinel
 
         # Mounts miss a link, which can be replaced, and whatever is not there yet.
         root = self._workspace.root
         git = self._workspace.git_dir or root / ".git"
-        names = (f"{root}/.reflect", *(f"{git}/{name}" for name in _STEER_GIT))
-        loose = [n for n in names if os.path.islink(n) or not os.path.exists(n)]  # noqa: PTH110, PTH114
+        names = (f"{root}/.reflect", *(f"{git}/{name}" for name in _GIT_SETTINGS))
+        loose = [n for n in names if os.path.islink(n) or not os.path.exists(n)]
         unguarded = () if self.backend.guards_project else layout.guarded
-        self._sentinel = Sentinel([*layout.absent, *unguarded, *loose * bool(layout.project)])
+        return Sentinel([*layout.absent, *unguarded, *(loose if layout.project else ())])
 
     def _without_secrets(self, env: dict[str, str], grant: Grant) -> dict[str, str]:
         for variable in env.items() - self._secret.keys():
             self._secret[variable] = self._is_secret(*variable)
-        passed = (*self._settings.pass_env, *_NEEDED, *(_NEEDED_FOR_NETWORK * grant.network))
+        passed = (
+            *self._settings.pass_env,
+            *_NEEDED,
+            *(_NEEDED_FOR_NETWORK if grant.network else ()),
+        )
         self._withheld = [
             name
             for name, value in env.items()

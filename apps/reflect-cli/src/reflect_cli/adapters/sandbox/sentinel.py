@@ -20,28 +20,35 @@ Mark = tuple[tuple[object, ...], ...]
 
 
 class Sentinel:
+    """Each command has its own, so that one command's start never excuses another's change."""
+
     def __init__(self, paths: Iterable[str]) -> None:
         self._marks = {path: _mark(path) for path in paths}
         absent = (path for path, mark in self._marks.items() if not mark)
         gits = {path: path.rpartition("/.git/")[0] for path in absent if "/.git/" in path}
-        self._unborn = {path for path, root in gits.items() if not _mark(f"{root}/.git/HEAD")}
+        # With no repository yet, `git init` may create these.
+        self._awaiting_git = {path for path, root in gits.items() if not _mark(f"{root}/.git/HEAD")}
 
-    def check(self, culprit: str, *, act: bool) -> list[str]:
-        """A line for each change since the last check. With `act`, what is new is moved aside."""
+    def check(self, *, background: bool = False) -> list[str]:
+        """A line for each change since the last check. What a command created is moved aside.
+
+        While a job runs in the `background` the user is as likely a cause, so nothing is moved.
+        """
         lines = []
         for path, before in self._marks.items():
             if (now := _mark(path)) == before:
                 continue
             self._marks[path] = now
-            if not before and path in self._unborn and _fresh_from_git(Path(path)):
+            if not before and path in self._awaiting_git and _fresh_from_git(Path(path)):
                 continue
             aside = f"{path}.blocked-{os.urandom(2).hex()}"
-            if act and not before and _move(path, aside):
+            if not background and not before and _move(path, aside):
                 self._marks[path] = ()
-                lines.append(f"{culprit} created {path}, which is protected. It is now {aside}.")
+                lines.append(f"The command created {path}, which is protected. It is now {aside}.")
             else:
+                culprit = "a background job" if background else "the command"
                 lines.append(
-                    f"{path} is protected, and changed while {culprit.lower()} ran. The user "
+                    f"{path} is protected, and changed while {culprit} ran. The user "
                     "should check it before running git or reflect here again."
                 )
         return lines

@@ -29,7 +29,7 @@ for name, attempt in {
 """
 
 
-class Ground:
+class Trial:
     """`outside` stands in for the state folder, which is closed even within a temp folder."""
 
     def __init__(self, folder: Path) -> None:
@@ -44,7 +44,7 @@ class Ground:
     def unwritable(self) -> Sequence[Path]:
         return []
 
-    async def possible(self, shell: Shell) -> list[str]:
+    async def run(self, shell: Shell) -> list[str]:
         """The attempts that a sandboxed command got away with."""
         with socket.create_server(("127.0.0.1", 0)) as tcp, socket.socket(socket.AF_UNIX) as unix:
             unix.bind(str(self.outside / "socket"))

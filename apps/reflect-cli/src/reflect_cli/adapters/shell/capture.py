@@ -70,6 +70,13 @@ class Transcript:
                 _prune(self._folder)
         return self._path
 
+    def discard(self) -> None:
+        """Removes its file, for text that is not going to be kept."""
+        if self._path:
+            with suppress(OSError):
+                self._path.unlink()
+            self._path = None
+
     def chunks(self) -> Iterator[str]:
         if self._path is None:
             yield self.recent
@@ -94,12 +101,12 @@ class Transcript:
             with self._path.open("ab") as file:
                 file.write(data)
         except OSError:  # a full disk gets its space back, and the command goes on
-            with suppress(OSError):
-                self._path.unlink()
-            self._path = None
+            self.discard()
 
 
 class Capture:
+    """Takes in all the output of one command, and hands it out as one `Transcript` or several."""
+
     def __init__(self, tokens: TokenKit, folder: Path) -> None:
         self.listener: Callable[[str], None] | None = None  # gets each new piece of clean text
         self._tokens, self._folder = tokens, folder
@@ -123,6 +130,10 @@ class Capture:
 
     def end(self) -> None:
         self._ended = True
+
+    def discard(self) -> None:
+        """For output that nobody is going to take."""
+        self._transcript.discard()
 
     def take(self) -> Transcript:
         """What has come since the last time. An unfinished line is shown again when it is whole."""

@@ -11,7 +11,6 @@ from ...core.participant import Participant
 from ...core.tool import Grant
 
 if TYPE_CHECKING:
-    from ..sandbox.sandbox import Sandbox
     from .process import Process
 
 MOST_JOBS = 32
@@ -34,12 +33,15 @@ class Job:
             return "is running"
         return f"ended with exit code {self.process.code}"
 
+    def close(self) -> None:
+        self.process.release()
+        self.process.output.discard()
+
 
 class Jobs(Participant):
     name = "background jobs"
 
-    def __init__(self, sandbox: Sandbox) -> None:
-        self._sandbox = sandbox
+    def __init__(self) -> None:
         self._jobs: dict[int, Job] = {}
         self._last = 0
 
@@ -54,7 +56,7 @@ class Jobs(Participant):
     def add(self, process: Process, grant: Grant, owner: Conversation) -> Job:
         ended = [job for job in self._jobs.values() if job.process.over]
         for old in ended[:-MOST_JOBS]:
-            self._jobs.pop(old.number).process.release()
+            self._jobs.pop(old.number).close()
         self._last += 1
         job = self._jobs[self._last] = Job(self._last, process, grant, owner)
         return job
@@ -67,7 +69,7 @@ class Jobs(Participant):
 
     def close(self) -> None:
         for job in self._jobs.values():
-            job.process.release()
+            job.close()
 
     async def session_started(self, conversation: Conversation) -> None:
         """A number from before a resume must not come to mean another command."""
@@ -76,9 +78,11 @@ class Jobs(Participant):
                 self._last = max(self._last, getattr(entry.body, "data", {}).get("job", 0))
 
     async def before_step(self, conversation: Conversation) -> None:
-        if any(job.grant.sandboxed and not job.announced for job in self._jobs.values()):
-            for alarm in self._sandbox.alarms(background=True):
-                conversation.emit(Notice(alarm, "warning"))
+        alarms = [
+            text for job in self._jobs.values() for text in job.process.alarms(background=True)
+        ]
+        for alarm in dict.fromkeys(alarms):
+            conversation.emit(Notice(alarm, "warning"))
         for job in self._jobs.values():
             if job.process.over and not job.announced and job.owner is conversation:
                 job.announced = True

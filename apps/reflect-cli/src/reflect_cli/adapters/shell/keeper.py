@@ -23,7 +23,11 @@ SCRIPT_FD = 9
 HEADER_BYTES = 8
 _PR_SET_NAME, _PR_SET_CHILD_SUBREAPER = 15, 36
 _NO_GROUP = 2**30  # stands for an empty group, whose own number may go to a stranger
-_IGNORED = (1, 2, 3, 13, 15)  # HUP, INT, QUIT, PIPE, TERM: a command's `pkill python` ends nothing
+# So that a command's `pkill python` ends nothing. Python itself ignores the last two. Commands get
+# the defaults back.
+_IGNORED = tuple(
+    getattr(_signal, f"SIG{n}") for n in ("HUP", "INT", "QUIT", "TERM", "PIPE", "XFSZ")
+)
 
 
 class Keeper:
@@ -46,7 +50,7 @@ class Keeper:
                 if fd == wakeup:
                     os.read(wakeup, 4096)
                 elif fd in self._commands:
-                    self._obey(fd)
+                    self._pass_signals(fd)
                 elif (message := receive(self._control))[0] is None:
                     self._retired = True
                 else:
@@ -90,8 +94,8 @@ class Keeper:
         os.close(output)
         os.close(script)
 
-    def _obey(self, status: int) -> None:
-        """Each byte is a signal for the command and all that it started."""
+    def _pass_signals(self, status: int) -> None:
+        """Each byte from reflect is a signal for the command and all that it started."""
         try:
             numbers = os.read(status, 16)
         except OSError:
@@ -105,7 +109,9 @@ class Keeper:
         for number in numbers:
             table = _processes()
             ours = _descendants(table, {os.getpid()})
-            roots = {pid for pid in ours & set(table) if table[pid][1] == leader or _has(pid, mark)}
+            roots = {
+                pid for pid in ours & set(table) if table[pid][1] == leader or _is_marked(pid, mark)
+            }
             for pid in _descendants(table, roots) if table else (-leader,):
                 _kill(pid, number)
 
@@ -144,7 +150,7 @@ def receive(control: _socket.socket) -> tuple[object, list[int]]:
 def _processes() -> dict[int, tuple[int, int]]:
     """The parent and the group of each process. Empty without Linux's /proc."""
     table = {}
-    for name in os.listdir("/proc") if sys.platform == "linux" else ():  # noqa: PTH208
+    for name in os.listdir("/proc") if sys.platform == "linux" else ():
         if name.isdigit() and (fields := _read(f"/proc/{name}/stat").rpartition(b")")[2].split()):
             table[int(name)] = (int(fields[1]), int(fields[2]))
     return table
@@ -157,7 +163,7 @@ def _descendants(table: dict[int, tuple[int, int]], roots: set[int]) -> set[int]
     return family
 
 
-def _has(pid: int, mark: bytes) -> bool:
+def _is_marked(pid: int, mark: bytes) -> bool:
     return mark in _read(f"/proc/{pid}/environ")
 
 
@@ -200,7 +206,7 @@ def main() -> None:
         prctl = ctypes.CDLL(None).prctl
         prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # orphans become ours
         prctl(_PR_SET_NAME, b"reflect-keeper", 0, 0, 0)
-    handed_back = []
+    handed_back = []  # the descriptor of a private network, if confining itself makes one
     if setup:
         sys.path.append(setup["folder"])
         try:

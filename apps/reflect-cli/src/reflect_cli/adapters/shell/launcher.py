@@ -61,7 +61,7 @@ class Launcher:
     @property
     def alive(self) -> bool:
         """It is not reaped before `close`, so that its number stays that of its session."""
-        return self._control.fileno() >= 0 and not select.select([self._control], [], [], 0)[0]
+        return self._control.fileno() >= 0 and not _readable(self._control.fileno(), 0)
 
     def launch(
         self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], fds: Sequence[int]
@@ -89,7 +89,7 @@ class Launcher:
         # Popen.wait polls, which would add milliseconds to every exit.
         assert self._process.stderr
         if not self._process.stderr.closed:
-            select.select([self._process.stderr], [], [], 3)
+            _readable(self._process.stderr.fileno(), 3)
             self._process.stderr.close()
         try:
             self._process.wait(1)
@@ -108,7 +108,7 @@ class Launcher:
                 return
         assert self._process.stderr
         said = b""
-        if select.select([self._process.stderr], [], [], 1)[0]:
+        if _readable(self._process.stderr.fileno(), 1):
             said = os.read(self._process.stderr.fileno(), 8192)
         self.close()
         lines = said.decode(errors="replace").strip().splitlines()
@@ -120,6 +120,13 @@ class Launcher:
         if fds:
             socket.send_fds(self._control, [header], fds)
         self._control.sendall(body if fds else header + body)
+
+
+def _readable(fd: int, seconds: float) -> bool:
+    """With `poll`, because `select` refuses descriptors past 1023."""
+    poll = select.poll()
+    poll.register(fd, select.POLLIN)
+    return bool(poll.poll(seconds * 1000))
 
 
 def _end_session(leader: int) -> None:

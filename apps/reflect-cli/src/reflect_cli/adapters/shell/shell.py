@@ -32,15 +32,15 @@ class Shell:
         from .launcher import Launcher
         from .process import Process
 
-        env = command_variables(os.environ)
+        env, sentinel = command_variables(os.environ), None
         if grant.sandboxed:
-            launcher, env = self.sandbox.prepare(env, grant)
+            launcher, env, sentinel = self.sandbox.prepare(env, grant)
         elif self._unconfined and self._unconfined.alive:
             launcher = self._unconfined
         else:
             self._close_unconfined()
             launcher = self._unconfined = Launcher()
-        return Process(launcher, command, cwd, env, Capture(self._tokens, self._outputs))
+        return Process(launcher, command, cwd, env, Capture(self._tokens, self._outputs), sentinel)
 
     async def run(self, command: str, cwd: Path, grant: Grant, seconds: float) -> tuple[int, str]:
         """For a formatter or checker: its exit code (124 if time ran out) and redacted output."""
@@ -51,8 +51,10 @@ class Shell:
             if not process.over:
                 await process.stop(0.03)
             process.release()
-            alarms = self.sandbox.alarms() if grant.sandboxed else []
-        text = process.output.take().recent + "".join(f"[{alarm}]\n" for alarm in alarms)
+            alarms = process.alarms()
+            output = process.output.take()
+            output.discard()
+        text = output.recent + "".join(f"[{alarm}]\n" for alarm in alarms)
         return 124 if code is None else code, text
 
     def close(self) -> None:

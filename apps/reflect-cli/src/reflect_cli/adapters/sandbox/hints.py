@@ -7,7 +7,7 @@ import re
 from ...core.tool import Grant
 from .backend import Backend
 
-_LOOKED_AT = 20_000  # characters, at the end of the output
+LOOKED_AT = 20_000  # characters, at the end of the output
 # These count even when the command succeeds, since a pipe or a `;` hides its exit code.
 _NO_NETWORK = (
     "network is unreachable",
@@ -42,7 +42,7 @@ def explain(
     command: str, output: str, failed: bool, grant: Grant, backend: Backend, hidden: list[str]
 ) -> list[str]:
     """`hidden` are the paths that commands may not read, as output would name them."""
-    output, loopback = output[-_LOOKED_AT:], backend.has_loopback
+    output, loopback = output[-LOOKED_AT:], backend.has_loopback
     text = output.lower()
 
     def shows(signs: tuple[str, ...]) -> bool:

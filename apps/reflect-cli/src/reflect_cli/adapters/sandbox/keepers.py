@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 
+from ...core.tool import Grant
 from ...core.workspace import Workspace
 from ..shell.launcher import Launcher, LaunchError
 from .backend import Backend
@@ -37,23 +38,25 @@ def candidates(choice: str, workspace: Workspace) -> list[Backend]:
     return [backend for backend in found if choice == "auto" or backend.name.startswith(choice)]
 
 
-class Enclosure:
+class Keepers:
     def __init__(self, backends: list[Backend]) -> None:
         self.backends = backends  # once one has worked, it alone
-        self.failures: list[str] = []
-        self._current: dict[Hashable, tuple[Hashable, Launcher]] = {}
-        self._retired: list[Launcher] = []
+        self.failures: list[str] = []  # of the back ends that were passed over
+        self._current: dict[Grant, tuple[Hashable, Launcher]] = {}  # with what it was built for
+        self._retired: list[Launcher] = []  # out of date, and perhaps still running a job
         self._private: Launcher | None = None  # the newest with a private network
 
-    def launcher(self, kind: Hashable, plan: Plan) -> tuple[Launcher, Layout]:
+    def launcher(self, grant: Grant, plan: Plan) -> tuple[Launcher, Layout]:
+        """From the first back end that works. Raises `LaunchError` if none does."""
         failures = []
         for backend in self.backends:
             # A second try copes with a path that went away meanwhile, and with a refused join.
-            for attempt in range(2):
+            for first_try in (True, False):
                 try:
-                    ready = self._ready(backend, kind, plan(backend), join=not attempt)
+                    ready = self._ready(backend, grant, plan(backend), join=first_try)
                 except LaunchError as error:
-                    failures += [f"{backend.name}: {error}"] * attempt
+                    if not first_try:
+                        failures.append(f"{backend.name}: {error}")
                 else:
                     self.backends = [backend]
                     self.failures += failures
@@ -66,17 +69,17 @@ class Enclosure:
         self._retired, self._current = [], {}
 
     def _ready(
-        self, backend: Backend, kind: Hashable, layout: Layout, join: bool
+        self, backend: Backend, grant: Grant, layout: Layout, *, join: bool
     ) -> tuple[Launcher, Layout]:
         # A mount belongs to a file, not to its name: `git config`, run by the user, replaces
         # .git/config and thereby takes its protection away.
         state = (layout.zones, _identities(layout), backend.depends_on(layout))
-        known, old = self._current.get(kind, (None, None))
+        known, old = self._current.get(grant, (None, None))
         if old and known == state and old.alive:
             return old, layout
         network = self._private.network if self._private and join and not layout.network else None
         launcher = backend.start(layout, network)
-        self._current[kind] = (state, launcher)
+        self._current[grant] = (state, launcher)
         if launcher.network is not None:
             self._private = launcher
         for ended in [retired for retired in self._retired if not retired.alive]:
