@@ -5,8 +5,9 @@
 Launch runs until a key that was pressed at once shows in the program's own editor. Esc runs from
 the key to the screen saying that a stalled reply has stopped. Drawing is the view and the screen
 alone, in a session whose history grows; its count of calls does not depend on load.
- Linux only: CPU time comes from /proc. Wall times are the
-best of all rounds, which on a busy machine is the nearest to what an idle one would show.
+
+Linux only: CPU time comes from /proc. Wall times are the best of all rounds, which on a busy
+machine is the nearest to what an idle one would show.
 """
 
 import asyncio

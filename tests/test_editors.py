@@ -158,6 +158,11 @@ async def test_permissions_modes_and_questions(reflect):
         await turn(*handed, answers=["allow_once"])
         assert path.read_text() == "3\n"
         assert [call.status for call in editor.calls(session)[-2:]] == ["completed"] * 2
+        assert diffs(editor.calls(session)[-1]) == [("2\n", "3\n")]
+        failing = [Reply(calls=[task]), bash("mkdir made"), "It was there.", "ok"]
+        await turn(*failing)
+        last = editor.calls(session)[-1]
+        assert (last.title, last.status) == ("mkdir made", "failed")
 
         await editor.agent.set_session_mode(session, "plan")
         plan = Reply(calls=[Call("ExitPlanMode", {"plan": "# Do it"})])
@@ -207,6 +212,8 @@ async def test_what_comes_with_a_prompt_is_not_typed_and_obeys_read_rules(reflec
         await editor.prompt(session, "/greet the team", embedded("untitled:1", "a draft"))
         assert "Greet the team" in server.requests[-1].text
         assert "a draft" in server.requests[-1].text
+        with pytest.raises(RequestError, match="ANTHROPIC_API_KEY"):
+            await editor.prompt(session, "/model anthropic/any")
         await editor.prompt(session, "/model work/other")
         await editor.prompt(session, "/usr/bin is a path")
         assert server.requests[-1].model == "other"

@@ -58,7 +58,7 @@ def test_a_first_run_asks_before_it_downloads_the_local_model(reflect, terminal)
         term.send("local model")
         term.see("2. No")
         assert "Download" in term.text
-        term.press("n")
+        term.press("n" + ENTER)
         term.see("Choose a provider")
         term.press(ESC)
         assert term.ended() == 2 and "No model is set up" in term.text and not hub.downloads
@@ -112,7 +112,7 @@ def test_approving_once_always_and_refusing_with_a_comment(reflect, terminal):
     term.press(ENTER)
     term.see("+ size = 3")
     term.see("always allow Edit")
-    term.press("2")
+    term.press("2" + ENTER)
     term.see("Run this command?")
     assert file.read_text() == "size = 4\n" and r"rm a.py #\x1b[2K\r" in term.text
     term.press("\x1b[200~keep\x1b[201~ that file" + ENTER)  # a comment, whose Enter is no yes
@@ -131,7 +131,7 @@ def test_a_program_that_types_whole_lines_and_never_waits_is_understood(reflect,
     term.press("y" + ENTER)
     term.see("mkdir two")
     term.see("Run this command?")
-    term.press("n")
+    term.press("n" + ENTER)
     term.see("Stopped.")
     term.press("again" + ENTER)
     term.see("mkdir three")
@@ -142,24 +142,6 @@ def test_a_program_that_types_whole_lines_and_never_waits_is_understood(reflect,
     early = terminal(wait=False)
     early.press("\x04")
     assert early.ended() == 0
-
-
-def test_keys_meant_for_a_message_do_not_answer_an_approval(reflect, terminal):
-    hold = threading.Event()
-    reflect.serve([Reply(calls=[Call("Bash", {"command": "touch made"})], hold=hold)])
-    term = terminal("--mode", "ask")
-    term.send("go")
-    term.press("wh")
-    term.see("› wh")
-    hold.set()
-    while "touch made" not in term.text:
-        term.press("y")
-        time.sleep(0.03)
-    term.press("y")
-    term.see("Run this command?")
-    term.press(ESC)
-    term.see("Stopped.")
-    assert "› why" in term.text and not (reflect.project / "made").exists()
 
 
 def test_escape_stops_a_stalled_stream_and_a_command_and_keeps_what_was_done(reflect, terminal):

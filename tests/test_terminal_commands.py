@@ -218,6 +218,41 @@ async def test_init_review_and_the_projects_own_commands_become_prompts(reflect,
     assert "Ship it" in screen.text and "No memories" in screen.text
 
 
+async def test_a_sentence_that_starts_with_a_folder_is_a_message(reflect, play):
+    server = reflect.serve(["Ok."])
+    screen = await play("/usr is full", "/usr")
+    assert server.requests[0].last_user_text == "/usr is full" and "no command /usr" in screen.text
+
+
+async def test_a_skill_is_found_by_the_name_in_its_front_matter(reflect, play):
+    skill = "---\nname: ship\ndescription: Ships\n---\nRelease $ARGUMENTS"
+    reflect.write(".agents/skills/releasing/SKILL.md", skill)
+    server = reflect.serve(["Ok."])
+    await play("/ship v2")
+    assert "Release v2" in server.requests[0].text
+
+
+async def test_a_subagents_calls_stay_in_the_scrollback(reflect, play):
+    task = Call("Agent", {"description": "Draft it", "prompt": "Write a.txt", "write": True})
+    look = Reply(calls=[Call("Read", {"file_path": "absent"})])
+    reflect.serve([Reply(calls=[task]), look, *write("one\n"), "Done."])
+    screen = await play("go")
+    assert "✗ Draft it › Read absent" in screen.rows
+    assert "● Draft it › Write a.txt · +1\n  1 + one" in screen.text
+
+
+async def test_a_command_that_was_cut_to_one_row_can_be_read_in_full(reflect, play):
+    reflect.serve([Reply(calls=[Call("Bash", {"command": "true\ntouch hidden"})]), "Done."])
+    before, after = (await play("go", "/more")).text.split("/more")
+    assert "touch hidden" not in before and "touch hidden" in after
+
+
+async def test_an_export_names_the_command_that_started_a_turn(reflect, play):
+    reflect.serve(["Fine."])
+    await play("/review", "/export notes/out.md")
+    assert "## You\n\n/review\n\n## reflect" in (reflect.project / "notes/out.md").read_text()
+
+
 async def test_a_command_that_cannot_work_says_why_and_calls_no_model(reflect, play):
     server = reflect.serve([])
     wrong = [

@@ -114,6 +114,16 @@ def test_piped_lines_run_in_order_and_teach_nothing(reflect):
     ]
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-8-sig"])
+def test_a_script_saved_on_windows_reads_like_any_other(reflect, encoding):
+    server = reflect.serve(["First.", "Second."])
+    script = reflect.project / "script.txt"
+    script.write_bytes("héllo\r\nagain\r\n".encode(encoding))
+    with script.open() as lines:
+        assert reflect.run(stdin=lines).returncode == 0
+    assert [request.last_user_text for request in server.requests] == ["héllo", "again"]
+
+
 def test_a_piped_prompt_is_not_taken_for_the_answer_to_an_approval(reflect):
     server = reflect.serve([Reply(calls=[Call("Bash", {"command": "touch made"})]), "Next."])
     assert "Next." in reflect.run("--mode", "ask", input="go\nyes or no?\n").stdout

@@ -85,6 +85,11 @@ def test_what_is_redrawn_stays_short_however_long_the_block(line):
     assert re.findall(r"\d+", "\n".join(plain(printed))) == list(map(str, range(300)))
 
 
+def test_a_break_in_a_table_cell_starts_a_row_unless_it_is_code():
+    rows = plain(render("|a|b|\n|-|-|\n|one<br>two|`<br>`|", 80))
+    assert rows[2:] == ["one  <br>", "two"]
+
+
 def test_a_long_line_of_code_is_left_whole_for_copying():
     code = "call(" + "argument, " * 20 + ")"
     assert code in plain(streamed(f"```python\n{code}\n```", 7))

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import json
-import re
 
 from ..core.entries import Body, Compaction
 from ..core.history import History
 from ..core.learning.citations import without_markers
 from ..core.messages import Reply, ToolResult, UserMessage
+from .describe import COMPACTED, as_sent, fenced
 
 
 def as_markdown(history: History) -> str:
@@ -18,27 +18,22 @@ def as_markdown(history: History) -> str:
 
 def _block(body: Body) -> str:
     match body:
+        case UserMessage(origin="typed") | UserMessage(origin="harness", label=""):
+            return f"## You\n\n{as_sent(body)}"
         case UserMessage(origin="harness"):
             return ""
-        case UserMessage(origin="typed"):
-            return f"## You\n\n{body.text}"
         case UserMessage():
-            return f"## Attached\n\n{_fenced(body.text)}"
+            return f"## Attached\n\n{fenced(body.text)}"
         case Reply():
             calls = (
-                f"**{call.name}**\n\n{_fenced(json.dumps(call.arguments, ensure_ascii=False))}"
+                f"**{call.name}**\n\n{fenced(json.dumps(call.arguments, ensure_ascii=False))}"
                 for call in body.calls
             )
             return "\n\n".join(
                 part for part in ("## reflect", without_markers(body.text), *calls) if part
             )
         case ToolResult():
-            return f"{body.name}, {body.status}:\n\n{_fenced(body.text)}"
+            return f"{body.name}, {body.status}:\n\n{fenced(body.text)}"
         case Compaction():
-            return "*The conversation was compacted here.*"
+            return f"*{COMPACTED}*"
     return ""
-
-
-def _fenced(text: str) -> str:
-    fence = "`" * max((len(run) + 1 for run in re.findall("`{3,}", text)), default=3)
-    return f"{fence}\n{text.rstrip()}\n{fence}"

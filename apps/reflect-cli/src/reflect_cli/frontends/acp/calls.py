@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -12,11 +11,12 @@ from acp import schema
 
 from ...adapters.files.diffs import unified
 from ...adapters.files.paths import locate
+from ...core import events
 from ...core.conversation import Conversation
 from ...core.errors import ToolError
-from ...core.events import Approval
 from ...core.messages import ToolCall, ToolResult
 from ..console import one_line, printable
+from ..describe import fenced, subject_of
 from .diffs import hunks
 
 CallUpdate = schema.ToolCallStart | schema.ToolCallProgress
@@ -29,20 +29,19 @@ _Content = (
     | schema.ToolCallContentSession
 )
 
-# tool: (its kind, the argument that says what a call is about)
-_TOOLS: dict[str, tuple[_Kind, str]] = {
-    "Read": ("read", "file_path"),
-    "Write": ("edit", "file_path"),
-    "Edit": ("edit", "file_path"),
-    "Grep": ("search", "pattern"),
-    "Glob": ("search", "pattern"),
-    "MemorySearch": ("search", "query"),
-    "Bash": ("execute", "command"),
-    "Job": ("execute", "id"),
-    "WebFetch": ("fetch", "url"),
-    "Agent": ("think", "description"),
-    "TodoWrite": ("think", ""),
-    "ExitPlanMode": ("switch_mode", ""),
+_KINDS: dict[str, _Kind] = {
+    "Read": "read",
+    "Write": "edit",
+    "Edit": "edit",
+    "Grep": "search",
+    "Glob": "search",
+    "MemorySearch": "search",
+    "Bash": "execute",
+    "Job": "execute",
+    "WebFetch": "fetch",
+    "Agent": "think",
+    "TodoWrite": "think",
+    "ExitPlanMode": "switch_mode",
 }
 _LIVE_CHARACTERS = 4_000
 
@@ -50,23 +49,36 @@ _LIVE_CHARACTERS = 4_000
 class Calls:
     def __init__(self, conversation: Conversation) -> None:
         self._conversation = conversation
-        # Some providers use a call's id again in a later reply; an editor needs each to be new.
+        # The editor's id of each unfinished call, by our id and the tool. It is random, because
+        # some providers use a call's id again in a later reply, and an editor needs each to be new.
         self._open: dict[tuple[str, str], str] = {}
-        self._live: dict[str, str] = {}
-        self._passing: set[str] = set()  # subagents' calls, whose end no event reports
+        self._of_subagents: dict[tuple[str, str], str] = {}  # the same, for those that asked first
+        self._live: dict[str, str] = {}  # the end of each running command's output
 
     def announce(self, call: ToolCall) -> schema.ToolCallStart:
         start = self._start(call)
         self._open[call.id, call.name] = start.tool_call_id
         return start
 
-    def started(self, call: ToolCall, subject: str) -> list[CallUpdate]:
+    def show(self, event: events.Event) -> list[CallUpdate]:
+        match event:
+            case events.ToolStarted(call, subject):
+                return self._started(call, subject)
+            case events.ToolProgress(call_id, text):
+                return self._output(call_id, text)
+            case events.ToolFinished(call, _, result, diff):
+                return self._finished(call, result, diff)
+            case events.SubagentCalled(_, finished):
+                return self._finished_by_subagent(finished)
+        return []
+
+    def _started(self, call: ToolCall, subject: str) -> list[CallUpdate]:
         opening = [] if (call.id, call.name) in self._open else [self.announce(call)]
         update = _progress(self._open[call.id, call.name], "in_progress")
         update.title = _title(call.name, subject)
         return [*opening, update]
 
-    def output(self, call_id: str, text: str) -> list[CallUpdate]:
+    def _output(self, call_id: str, text: str) -> list[CallUpdate]:
         """The end of a running command's output."""
         shown = next((shown for key, shown in self._open.items() if key[0] == call_id), None)
         if shown is None:
@@ -75,10 +87,19 @@ class Calls:
         clean = self._conversation.gate.clean(tail)[-_LIVE_CHARACTERS:]
         return [_progress(shown, "in_progress", [_verbatim(clean)])]
 
-    def finished(self, call: ToolCall, result: ToolResult, diff: str) -> list[CallUpdate]:
+    def _finished(self, call: ToolCall, result: ToolResult, diff: str) -> list[CallUpdate]:
         opening = [] if (call.id, call.name) in self._open else [self.announce(call)]
         shown = self._open.pop((call.id, call.name))
         self._live.pop(shown, None)
+        return [*opening, self._result(shown, call, result, diff)]
+
+    def _finished_by_subagent(self, event: events.ToolFinished) -> list[CallUpdate]:
+        call, start = event.call, self._start(event.call)
+        shown = self._of_subagents.pop((call.id, call.name), None)
+        update = self._result(shown or start.tool_call_id, call, event.result, event.diff)
+        return [update] if shown else [start, update]
+
+    def _result(self, shown: str, call: ToolCall, result: ToolResult, diff: str) -> CallUpdate:
         changes, places = self._changes(call, diff)
         images = [
             _content(schema.ImageContentBlock(type="image", data=i.base64, mime_type=i.media_type))
@@ -87,24 +108,24 @@ class Calls:
         status: _Status = "completed" if result.status == "ok" else "failed"
         update = _progress(shown, status, [*changes, _verbatim(result.text), *images])
         update.locations = places or None
-        return [*opening, update]
+        return update
 
     def recalled(self, call: ToolCall, result: ToolResult) -> list[CallUpdate]:
         """A call from the log, which keeps no diff, but keeps the arguments that made it."""
         given = call.arguments or {}
         old, new = given.get("old_string"), given.get("new_string", given.get("content"))
         known = result.files_changed and isinstance(new, str) and isinstance(old, str | None)
-        updates = self.finished(call, result, unified("file", old or None, new) if known else "")
+        updates = self._finished(call, result, unified("file", old or None, new) if known else "")
         updates[-1].locations = None  # its line numbers count from the start of the excerpt
         return updates
 
     def abandon(self) -> list[CallUpdate]:
         """Ends what is still drawn as running."""
-        left = [*self._open.values(), *self._passing]
-        self._open, self._live, self._passing = {}, {}, set()
+        left = [*self._open.values(), *self._of_subagents.values()]
+        self._open, self._live, self._of_subagents = {}, {}, {}
         return [_progress(shown, "failed") for shown in left]
 
-    def asking(self, approval: Approval) -> tuple[list[CallUpdate], schema.ToolCallUpdate]:
+    def asking(self, approval: events.Approval) -> tuple[list[CallUpdate], schema.ToolCallUpdate]:
         """What to send first, and the call that the permission request is about."""
         call = approval.call
         content, places = self._changes(call, approval.preview)
@@ -112,7 +133,7 @@ class Calls:
             content = [(_prose if call.name == "ExitPlanMode" else _verbatim)(approval.preview)]
         start, shown = self._start(call), self._open.get((call.id, call.name))
         if shown is None:
-            self._passing.add(start.tool_call_id)
+            self._of_subagents[call.id, call.name] = start.tool_call_id
         return [] if shown else [start], schema.ToolCallUpdate(
             tool_call_id=shown or start.tool_call_id,
             title=_title(call.name, approval.subject),
@@ -128,23 +149,16 @@ class Calls:
         shown = next(iter(self._open.values()), "question")
         return schema.ToolCallUpdate(tool_call_id=shown, title=one_line(question, 400))
 
-    def answered(self, call: schema.ToolCallUpdate, *, approved: bool) -> list[CallUpdate]:
-        if call.tool_call_id not in self._passing:
-            return []
-        self._passing.remove(call.tool_call_id)
-        return [_progress(call.tool_call_id, "completed" if approved else "failed")]
-
     def _start(self, call: ToolCall) -> schema.ToolCallStart:
-        kind, about = _TOOLS.get(call.name, ("other", ""))
         given, path = call.arguments or {}, self._path(call)
-        subject = self._conversation.workspace.display(path) if path else given.get(about, "")
+        subject = self._conversation.workspace.display(path) if path else subject_of(call)
         offset = given.get("offset")
         line = offset if isinstance(offset, int) and 0 < offset < 2**31 else None
         return schema.ToolCallStart(
             session_update="tool_call",
             tool_call_id=os.urandom(8).hex(),
-            title=_title(call.name, str(subject)),
-            kind=kind,
+            title=_title(call.name, subject),
+            kind=_KINDS.get(call.name, "other"),
             status="pending",
             locations=[schema.ToolCallLocation(path=str(path), line=line)] if path else None,
             raw_input=call.arguments,
@@ -152,7 +166,7 @@ class Calls:
 
     def _path(self, call: ToolCall) -> Path | None:
         given = (call.arguments or {}).get("file_path")
-        if call.name in _TOOLS and isinstance(given, str):
+        if call.name in _KINDS and isinstance(given, str):
             with suppress(ToolError):
                 return locate(self._conversation.workspace, given)
         return None
@@ -184,9 +198,7 @@ def _progress(
 
 def _verbatim(text: str) -> _Content:
     """Editors draw text as Markdown, so output goes in a fence that it cannot close."""
-    text = printable(text).rstrip()
-    fence = "`" * max((len(run) + 1 for run in re.findall("`{3,}", text)), default=3)
-    return _prose(f"{fence}\n{text}\n{fence}")
+    return _prose(fenced(printable(text)))
 
 
 def _prose(text: str) -> _Content:

@@ -15,20 +15,15 @@ from ...compose.app import App
 from ...compose.options import Options
 from ...core.errors import ReflectError, UsageError
 from ...core.events import ApprovalAsked, Event, Idle, QuestionAsked, TurnEnded
-from ...core.messages import MODES, Mode
+from ...core.messages import MODES
 from ...core.operations import Answer, Interrupt, Operation, SetMode
+from ..describe import MODE_SUMMARIES
 from . import commands, questions
 from .content import Block, read_prompt
 from .view import Update, View
 
 StopReason = Literal["end_turn", "max_turn_requests", "cancelled"]
 
-_MODES: dict[Mode, str] = {
-    "plan": "Only reads",
-    "ask": "Asks before each edit and command",
-    "auto": "Edits the project and runs sandboxed commands unasked",
-    "full": "No questions and no sandbox",
-}
 # An editor drops updates for a session until it has handled the response that names it.
 _GREETING_DELAY = 0.1
 
@@ -42,9 +37,10 @@ class Thread:
         self._tasks: set[asyncio.Task[Any]] = set()
         self._waits: set[asyncio.Task[Any]] = set()  # what a cancel ends, beside the turn
         self._one_prompt = asyncio.Lock()
-        self._prompted, self._idle, self._closing = (asyncio.Event() for _ in range(3))
+        self._prompted = asyncio.Event()  # the first prompt has come
+        self._idle, self._closing = asyncio.Event(), asyncio.Event()
         self._ended: TurnEnded | None = None
-        self._cancels = 0
+        self._cancels = 0  # a prompt is cancelled if this count changes while it waits or runs
 
     @classmethod
     async def open(cls, options: Options, editor: Client, *, takes_notices: bool) -> Thread:
@@ -82,7 +78,9 @@ class Thread:
         return schema.SessionModeState(
             current_mode_id=self._app.conversation.mode,
             available_modes=[
-                schema.SessionMode(id=mode, name=mode.capitalize(), description=_MODES[mode])
+                schema.SessionMode(
+                    id=mode, name=mode.capitalize(), description=MODE_SUMMARIES[mode].capitalize()
+                )
                 for mode in MODES
             ],
         )
@@ -170,7 +168,6 @@ class Thread:
             opening, call = self._view.calls.asking(event.approval)
             await self._send(opening)
             choice = await self._ask(call, questions.for_approval(event.approval))
-            await self._send(self._view.calls.answered(call, approved=choice is not None))
         finally:
             self._app.session.submit(Answer(event.id, choice is not None, choice == "always"))
 

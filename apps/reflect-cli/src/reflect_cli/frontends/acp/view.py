@@ -14,6 +14,7 @@ from ...core.learning.citations import without_markers
 from ...core.messages import Json, Reply, ToolCall, ToolResult, UserMessage
 from ...tools.todo import current_todos
 from ..console import one_line, printable
+from ..describe import COMPACTED, as_sent
 from .calls import Calls, CallUpdate
 
 Update = (
@@ -45,12 +46,6 @@ class View:
                 return [_thought(text)]
             case events.Replied(reply):
                 return [*map(self.calls.announce, reply.calls), self._usage(reply)]
-            case events.ToolStarted(call, subject):
-                return self.calls.started(call, subject)
-            case events.ToolProgress(call_id, text):
-                return self.calls.output(call_id, text)
-            case events.ToolFinished(call, _, result, diff):
-                return self.calls.finished(call, result, diff)
             case events.TodosChanged(todos):
                 return [_plan(todos)]
             case events.Retrying(reason, _, model, rerouted):
@@ -64,7 +59,7 @@ class View:
             case events.TurnEnded(status=status, error=error):
                 limit = [_aside(error)] if error and status == "limit" else []
                 return [*self.calls.abandon(), *limit]
-        return []
+        return self.calls.show(event)
 
     def question(self, text: str) -> Update:
         return _said(f"\n\n{text}\n\n")
@@ -75,7 +70,7 @@ class View:
         waiting: dict[str, ToolCall] = {}
         for entry in list(self._conversation.history.branch):
             match body := entry.body:
-                case UserMessage(origin="typed") | UserMessage(origin="attached", label=""):
+                case UserMessage(origin="typed") | UserMessage(label=""):
                     yield from _asked(body, entry.id)
                 case Reply():
                     yield from [_thought(body.reasoning)] if body.reasoning else []
@@ -85,7 +80,7 @@ class View:
                 case ToolResult() if body.call_id in waiting:
                     yield from calls.recalled(waiting.pop(body.call_id), body)
                 case Compaction() if body.summary:
-                    yield _aside("The conversation was compacted here.")
+                    yield _aside(COMPACTED)
         yield from calls.abandon()
         if todos := current_todos(self._conversation):
             yield _plan(todos)
@@ -137,7 +132,7 @@ def _aside(text: str) -> Update:
 
 
 def _asked(message: UserMessage, message_id: str) -> Iterator[Update]:
-    blocks: list[schema.TextContentBlock | schema.ImageContentBlock] = [_text(message.text)]
+    blocks: list[schema.TextContentBlock | schema.ImageContentBlock] = [_text(as_sent(message))]
     blocks += (
         schema.ImageContentBlock(type="image", data=image.base64, mime_type=image.media_type)
         for image in message.images

@@ -23,7 +23,7 @@ from ..flags import session_options
 from .draw.rows import hang
 from .page import Page
 from .repl import Repl
-from .screen import Choice, Draft, Question, Screen
+from .screen import NO, YES, Draft, Question, Screen
 
 
 class _UnansweredError(Exception):
@@ -99,9 +99,11 @@ async def _confirm(page: Page, question: str) -> bool:
     about, _, title = question.rpartition("\n")
     if about:
         page.say(about)
-    choices = [Choice("Yes", key="y"), Choice("No", key="n")]
+    choices = [YES, NO]
     # Enter alone must not trust a stranger's folder.
-    picked = await page.screen.ask(Question(title, choices, default=bool(about), interrupts=True))
+    picked = await page.screen.ask(
+        Question(title, choices, default=1 if about else 0, interrupts=True)
+    )
     if picked is None:
         raise asyncio.CancelledError  # backing out is no answer, and none is stored
     page.notice(f"{title} {choices[picked.number].label}")

@@ -29,7 +29,9 @@ async def set_up(page: Page, options: Options) -> Options:
         choices = [provider_choice(provider) for provider in providers]
         local = min(3, len(choices))  # in sight without scrolling
         choices.insert(local, _LOCAL)
-        while picked := await page.screen.ask(Question("Choose a provider", choices, True)):
+        while picked := await page.screen.ask(
+            Question("Choose a provider", choices, searchable=True)
+        ):
             if picked.number == local:
                 return replace(options, local=True)
             provider = providers[picked.number - (picked.number > local)]

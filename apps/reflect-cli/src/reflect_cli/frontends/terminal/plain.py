@@ -12,6 +12,8 @@ import threading
 from collections import deque
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
+from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from ..console import one_line, say
@@ -36,7 +38,11 @@ class PlainScreen(Screen):
         self.present = os.isatty(0)
         self._lines: deque[str] = deque()
         self._waiting: list[asyncio.Future[str | None]] = []
-        self._reading = self._ended = self._prompted = self._listening = self._warned = False
+        self._reading = False  # the thread that reads the input has started
+        self._ended = False  # the input has
+        self._prompted = False  # the cursor stands after a prompt
+        self._listening = False  # for a message
+        self._warned = False  # that another Ctrl+C quits
         self._asking: asyncio.Future[str | None] | None = None
 
     @asynccontextmanager
@@ -77,23 +83,28 @@ class PlainScreen(Screen):
 
     async def ask(self, question: Question) -> Picked | None:
         self._leave_prompt()
+        # Lines that were typed before the question came are messages, and no answer to it.
+        earlier: deque[str] = deque()
         if self.present and question.interrupts:
-            self._lines.clear()  # typed before the question was there, so no answer to it
-        if not question.choices:
+            earlier, self._lines = self._lines, earlier
+        try:
+            if question.choices:
+                return await self._choose(question)
             text = await self._answer(f"{question.title} ", question.secret)
             return Picked(0, text) if text else None
+        finally:
+            self._lines.extendleft(reversed(earlier))
+            self._deliver([])
+
+    async def _choose(self, question: Question) -> Picked | None:
         say(question.title)
-        shown = list(enumerate(question.choices))
+        choices, listed = question.choices, list(range(len(question.choices)))
         while True:
-            for place, (_, choice) in enumerate(shown[:_MOST_LISTED], 1):
-                say(f"  {place}. {one_line(choice.label, 400)}  {one_line(choice.note)}".rstrip())
-            if len(shown) > _MOST_LISTED:
-                say(f"  {len(shown) - _MOST_LISTED} more: type a word to narrow the list.")
+            _say_choices([choices[number] for number in listed])
             if not (text := await self._answer("Number, or nothing to cancel: ")):
                 return None
-            if (number := _chosen(shown, text)) is not None:
-                choice = question.choices[number]
-                asks = "" if text.lower() in _keys(choice) else choice.asks
+            if (number := question.named(text, listed)) is not None:
+                asks = "" if text.lower() in choices[number].keys else choices[number].asks
                 comment = await self._answer(f"{asks} ") if asks else ""
                 return None if comment is None else Picked(number, comment)
             if not self.present:  # that was the script's next prompt, and no answer
@@ -101,7 +112,8 @@ class PlainScreen(Screen):
                 return None
             if question.open_choice is not None and not text.isdigit():
                 return Picked(question.open_choice, text)
-            shown = [pair for pair in shown if question.searchable and _has(pair[1], text)] or shown
+            if question.searchable:
+                listed = [number for number in listed if choices[number].matches(text)] or listed
 
     def interrupted(self) -> None:
         self._prompted = False
@@ -182,11 +194,11 @@ class PlainScreen(Screen):
             self._waiting.pop(0).set_result(self._lines.popleft() if self._lines else None)
 
     def _read(self, loop: asyncio.AbstractEventLoop) -> None:
-        decoder, rest = codecs.getincrementaldecoder("utf-8-sig")("replace"), ""
+        rest = ""
         with suppress(RuntimeError):  # the run has ended meanwhile
             with suppress(OSError):
-                while data := os.read(0, 1 << 16):
-                    rest += decoder.decode(data)
+                for text in _input_as_it_comes():
+                    rest += text
                     if self.present and _more_is_coming():
                         continue
                     *lines, rest = re.split("\r?\n", rest)
@@ -198,23 +210,22 @@ class PlainScreen(Screen):
             loop.call_soon_threadsafe(self._deliver, None)
 
 
+def _input_as_it_comes() -> Iterator[str]:
+    first = os.read(0, 1 << 16)
+    wide = first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    pieces = chain([first], iter(partial(os.read, 0, 1 << 16), b"")) if first else ()
+    return codecs.iterdecode(pieces, "utf-16" if wide else "utf-8-sig", "replace")
+
+
 def _more_is_coming() -> bool:
     return sys.platform != "win32" and bool(select.select([0], [], [], _PASTE_GAP)[0])
 
 
-def _chosen(shown: Sequence[tuple[int, Choice]], text: str) -> int | None:
-    for place, (number, choice) in enumerate(shown, 1):
-        if text.lower() in (str(place), *_keys(choice), choice.label.lower()):
-            return number
-    return None
-
-
-def _keys(choice: Choice) -> tuple[str, str]:
-    return choice.key, {"y": "yes", "n": "no", "always": "a"}.get(choice.key, "")
-
-
-def _has(choice: Choice, text: str) -> bool:
-    return all(word in f"{choice.label} {choice.note}".lower() for word in text.lower().split())
+def _say_choices(choices: Sequence[Choice]) -> None:
+    for place, choice in enumerate(choices[:_MOST_LISTED], 1):
+        say(f"  {place}. {one_line(choice.label, 400)}  {one_line(choice.note)}".rstrip())
+    if len(choices) > _MOST_LISTED:
+        say(f"  {len(choices) - _MOST_LISTED} more: type a word to narrow the list.")
 
 
 @contextmanager

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import asyncio
-import re
 from collections.abc import Coroutine
+from pathlib import Path
 from typing import Any
 
 from ...adapters.prompt_history import PromptHistory
 from ...compose.app import App
 from ...compose.diagnostics import report_crash
 from ...compose.options import Options
+from ...core.commands import COMMAND_LINE
 from ...core.errors import ReflectError, UsageError
 from ...core.events import ApprovalAsked, Event, Idle, QuestionAsked, TurnEnded
 from ...core.messages import Mode
 from ...core.operations import (
     Answer,
+    Compact,
     Interrupt,
     Operation,
     Prompt,
@@ -30,7 +32,6 @@ from .page import Page
 from .screen import Draft, Shortcut
 from .view import View
 
-_COMMAND = re.compile(r"/([\w:.-]+)(?:\s+(.*))?", re.S)
 _BARE = {"exit": "/exit", "quit": "/quit", "?": "/help"}  # nobody means these for the model
 
 
@@ -39,10 +40,10 @@ class Repl:
         self.app, self.page, self.screen = app, page, page.screen
         self.options = options  # those that another session would be opened with
         self.view = View(page, app.conversation, lambda: len(app.jobs.running))
-        self.draft = Draft("")  # the one being attended to
+        self.draft = Draft("")  # the one being handled
         self.leaving = False
         self.next: Options | None = None  # the session to open on leaving
-        self.failed = False  # the last turn did
+        self.failed = False  # whether the last turn failed
         self._history = PromptHistory(app.site.home, app.site.workspace.project_id)
         self._modes: list[Mode] = ["auto", "ask", "plan"]
         self._changes: list[SetModel] = []  # perhaps still queued behind a turn
@@ -101,8 +102,13 @@ class Repl:
         if self.app.session.busy:
             self.view.steering.append(draft)
         else:
-            self.view.started_by_user()
+            self.view.prompt_was_printed()
         self.submit(Steer(prompt))
+
+    def queue(self, operation: RunTool | Compact) -> None:
+        if self.app.session.busy:
+            self.page.notice("That will run when the work in progress ends. Esc drops it.")
+        self.submit(operation)
 
     async def settled(self) -> None:
         await self._idle.wait()
@@ -127,21 +133,28 @@ class Repl:
 
     async def _dispatch(self, draft: Draft, echo: bool) -> None:
         text = draft.text.strip()
-        called = _COMMAND.fullmatch(_BARE.get(text.lower(), text))
+        called = COMMAND_LINE.fullmatch(_BARE.get(text.lower(), text))
+        command = await table.find(self.app, called[1]) if called else None
+        if called and not command and called[2] and Path("/", called[1]).exists():
+            called = None  # a sentence about a folder, such as "/tmp is full"
         if not called and not text.startswith("!"):
             await self._prompt(draft, echo)
             return
         if echo:
             self.page.user(text)
-        if called:
-            command = table.find(self.app, called[1])
-            if command.alone and self.app.session.busy:
-                raise UsageError(f"/{command.name} must wait for this turn. Esc interrupts it.")
-            await command.run(self, _with_pastes(called[2] or "", draft))
-        elif line := _with_pastes(text[1:].strip(), draft):
-            self.submit(RunTool("Bash", {"command": line}))
+        if not called:
+            self._run_shell(draft.expand(text[1:].strip()))
+        elif command is None:
+            raise table.unknown(self.app, called[1])
+        elif command.between_turns and self.app.session.busy:
+            raise UsageError(f"/{command.name} must wait for this turn. Esc interrupts it.")
         else:
+            await command.run(self, draft.expand(called[2] or ""))
+
+    def _run_shell(self, line: str) -> None:
+        if not line:
             raise UsageError("Put a command after the !, as in !git status")
+        self.queue(RunTool("Bash", {"command": line}))
 
     async def _prompt(self, draft: Draft, echo: bool) -> None:
         from .drafts import compose
@@ -189,9 +202,9 @@ class Repl:
                 self._question = asyncio.create_task(self._guarded(self._ask(event)))
             case TurnEnded():
                 self.failed = event.status in ("failed", "limit")
-            case Idle() if not self.app.session.busy:
                 if self._question:
                     self._question.cancel()
+            case Idle() if not self.app.session.busy:
                 self.view.working = False
                 self._changes.clear()
                 self._give_back()
@@ -206,19 +219,11 @@ class Repl:
     async def _ask(self, event: ApprovalAsked | QuestionAsked) -> None:
         from .asking import answer, approve
 
-        operations: list[Operation] = [Answer(event.id)]  # if asking fails, the answer is no
         try:
             if isinstance(event, ApprovalAsked):
                 self.view.previewed.add(event.approval.call.id)
-                operations = await approve(self.page, event)
+                await approve(self, event)
             else:
-                operations = await answer(self.page, event)
-        finally:
-            for operation in operations:
-                self.submit(operation)
-
-
-def _with_pastes(text: str, draft: Draft) -> str:
-    for label, body in draft.pastes.items():
-        text = text.replace(label, body)
-    return text
+                await answer(self, event)
+        finally:  # if asking failed the answer is no; a second answer is ignored
+            self.submit(Answer(event.id))

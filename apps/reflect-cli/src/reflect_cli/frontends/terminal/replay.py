@@ -7,11 +7,11 @@ from ...core.events import TextDelta, ToolFinished
 from ...core.history import History
 from ...core.learning.citations import without_markers
 from ...core.messages import Reply, ToolCall, ToolResult, UserMessage
+from ..describe import COMPACTED, as_sent, subject_of
 from .draw.rows import count
 from .view import View
 
 _TURNS, _ENTRIES, _PROMPT_CHARACTERS = 5, 150, 2000
-_SUBJECTS = ("command", "pattern", "file_path", "url", "description", "query", "text")
 
 
 def replay(history: History, view: View) -> None:
@@ -23,8 +23,8 @@ def replay(history: History, view: View) -> None:
     made: dict[str, ToolCall] = {}
     for entry in branch[first:]:
         match body := entry.body:
-            case UserMessage(origin="harness", label=""):  # a command's name, then its prompt
-                page.user(body.text.split("\n", 1)[0])
+            case UserMessage(origin="harness", label=""):
+                page.user(as_sent(body))
             case UserMessage() if body.origin == "typed" or not body.label:
                 cut = " …" if len(body.text) > _PROMPT_CHARACTERS else ""
                 page.user(body.text[:_PROMPT_CHARACTERS] + cut)
@@ -35,11 +35,6 @@ def replay(history: History, view: View) -> None:
                 view.take(TextDelta(without_markers(body.text)))
                 view.end_reply()
             case ToolResult() if call := made.get(body.call_id):
-                view.finish_call(ToolFinished(call, _subject(call), body))
+                view.finish_call(ToolFinished(call, subject_of(call), body))
             case Compaction(summary=summary) if summary:
-                page.notice("The conversation was compacted here.")
-
-
-def _subject(call: ToolCall) -> str:
-    arguments = call.arguments or {}
-    return next((str(arguments[name]) for name in _SUBJECTS if name in arguments), "")
+                page.notice(COMPACTED)

@@ -30,13 +30,25 @@ class Draft:
     pastes: Mapping[str, str] = field(default_factory=dict)  # large ones, by their label in `text`
     typed: bool = True  # False for a line from a pipe
 
+    def expand(self, text: str) -> str:
+        """`text`, with each paste in the place of its label."""
+        for label, body in self.pastes.items():
+            text = text.replace(label, body)
+        return text
+
 
 @frozen
 class Choice:
     label: str
     note: str = ""
-    key: str = ""  # a letter that picks it, or a word that does on the plain screen
-    asks: str = ""  # picking it, other than by its key, asks for a line of text under this title
+    keys: tuple[str, ...] = ()  # words that pick it, as its number and its label do
+    asks: str = ""  # picking it, other than by a key, asks for text under this title
+
+    def matches(self, search: str) -> bool:
+        return all(word in f"{self.label} {self.note}".lower() for word in search.lower().split())
+
+
+YES, NO = Choice("Yes", keys=("y", "yes")), Choice("No", keys=("n", "no"))
 
 
 @frozen
@@ -48,7 +60,7 @@ class Question:
     searchable: bool = False  # typing narrows the choices
     secret: bool = False
     default: int = 0
-    interrupts: bool = False  # it comes from the agent, while the user may be typing
+    interrupts: bool = False  # the user did not ask for it, and may be typing a message
 
     @property
     def open_choice(self) -> int | None:
@@ -56,11 +68,21 @@ class Question:
         asking = (number for number, choice in enumerate(self.choices) if choice.asks)
         return None if self.searchable else next(asking, None)
 
+    def named(self, text: str, listed: Sequence[int] | None = None) -> int | None:
+        """The choice that the whole of `text` names. `listed` are those shown, numbered from 1."""
+        word = text.strip().lower()
+        listed = range(len(self.choices)) if listed is None else listed
+        for number in listed:
+            if word in (*self.choices[number].keys, self.choices[number].label.lower()):
+                return number
+        return next((n for place, n in enumerate(listed, 1) if word == str(place)), None)
+
 
 @frozen
 class Picked:
     number: int  # of the choice, from 0
     text: str = ""
+    pastes: Mapping[str, str] = field(default_factory=dict)  # as in a `Draft`
 
 
 @frozen

@@ -1,4 +1,4 @@
-"""Draws a session's events: what is finished goes to the page, and the rest is the live area."""
+"""Draws a session's events: what is finished goes to the page, the rest to the live area."""
 
 from __future__ import annotations
 
@@ -42,19 +42,19 @@ class _Running:
 class View:
     def __init__(self, page: Page, conversation: Conversation, jobs: Callable[[], int]) -> None:
         self.page, self._conversation, self._jobs = page, conversation, jobs
-        self.working = False  # the session is
-        self.in_command = False  # a slash command is
-        self.steering: deque[Draft] = deque()  # sent during a turn, and not yet heard
+        self.working = False  # the session is at work
+        self.in_command = False  # a slash command is running
+        self.steering: deque[Draft] = deque()  # sent during a turn, and not yet in the history
         self.previewed: set[str] = set()  # calls that were shown for approval
         self._answer: MarkdownStream | None = None
         self._thought: list[str] = []
         self._running: dict[str, _Running] = {}
         self._todos: tuple[Json, ...] = ()
         self._todos_changed = False
-        self._in_full: Callable[[], list[Text]] | None = None
+        self._in_full: Callable[[], list[Text]] | None = None  # draws what was last shortened
         self._status: list[Text] | None = None
         self._since = self._retry_at = 0.0
-        self._unshown = 0  # prompts that were printed as they were sent
+        self._printed_prompts = 0  # printed as they were sent, and not yet in the history
 
     @property
     def busy(self) -> bool:
@@ -65,8 +65,8 @@ class View:
             self.working, self._since = True, time.monotonic()
         self.page.screen.refresh()
 
-    def started_by_user(self) -> None:
-        self._unshown += 1
+    def prompt_was_printed(self) -> None:
+        self._printed_prompts += 1
         self.begin()
 
     def take(self, event: events.Event) -> None:
@@ -77,7 +77,9 @@ class View:
                 self._thought.append(text)
             case events.ToolProgress(call_id, text) if call_id in self._running:
                 running = self._running[call_id]
-                running.output = (running.output + text)[-_LIVE_CHARACTERS:]
+                # A subagent's finished calls are printed, so only its latest is shown here.
+                before = "" if running.name == "Agent" else running.output
+                running.output = (before + text)[-_LIVE_CHARACTERS:]
             case events.Notice(text, level, topic):
                 self.page.notice(text, level, topic)
             case _:
@@ -91,7 +93,7 @@ class View:
             case events.TurnStarted():
                 self.begin()
             case events.MessageAdded(message) if message.label in ("", "steer"):
-                self._heard()
+                self._message_added()
             case events.Replied():
                 self.end_reply()
             case events.Retrying():
@@ -102,6 +104,8 @@ class View:
                     self.page.notice(f"Running: {one_line(subject, 200)}")
             case events.ToolFinished():
                 self.finish_call(event)
+            case events.SubagentCalled(task, finished):
+                self._print_call(finished, 0, agent=task)
             case events.TodosChanged(todos):
                 self._todos, self._todos_changed = todos, True
                 if not (self.page.screen.redraws and self.working):
@@ -109,9 +113,9 @@ class View:
             case events.TurnEnded():
                 self._end_turn(event)
 
-    def _heard(self) -> None:
-        if self._unshown:
-            self._unshown -= 1
+    def _message_added(self) -> None:
+        if self._printed_prompts:
+            self._printed_prompts -= 1
         elif self.steering:
             self.page.user(self.steering.popleft().text)
 
@@ -159,16 +163,18 @@ class View:
         self.page.notice(f"{doing}{after}: {one_line(event.reason, 300).rstrip('.')}.{void}")
 
     def finish_call(self, event: events.ToolFinished) -> None:
-        call, status = event.call, event.result.status
-        running = self._running.pop(call.id, None)
+        running = self._running.pop(event.call.id, None)
+        self._print_call(event, time.monotonic() - running.since if running else 0)
+
+    def _print_call(self, event: events.ToolFinished, seconds: float, *, agent: str = "") -> None:
+        call = event.call
         previewed = call.id in self.previewed
         self.previewed.discard(call.id)
-        if call.name in _DRAWN_OTHERWISE and status != "error":
+        if call.name in _DRAWN_OTHERWISE and event.result.status != "error":
             return
-        by_user = call.id.startswith("user-")
-        draw = partial(calls.finished, event, time.monotonic() - running.since if running else 0)
-        rows = draw(self.page.width, previewed=previewed, whole=by_user)
-        if any(row.plain.endswith(MORE) for row in rows):
+        draw = partial(calls.finished, event, seconds, agent=agent)
+        rows = draw(self.page.width, previewed=previewed, whole=call.id.startswith("user-"))
+        if calls.is_shortened(event, rows):
             self._in_full = lambda: draw(self.page.width, previewed=False, whole=True)
         self.page.block(rows, "call" if len(rows) == 1 else "")
 
@@ -187,7 +193,7 @@ class View:
     def _end_turn(self, ended: events.TurnEnded) -> None:
         self.end_reply()
         self._running.clear()
-        self._unshown = 0
+        self._printed_prompts = 0
         self._print_todos()
         if ended.status == "interrupted":
             self.page.notice("Stopped. What was done is kept; say how to go on.")

@@ -63,4 +63,4 @@ def _spend(usage: Usage) -> str:
 
 
 async def compact(repl: Repl, text: str) -> None:
-    repl.submit(Compact(text))
+    repl.queue(Compact(text))

@@ -12,6 +12,7 @@ from ....core.history import History
 from ....core.messages import UserMessage
 from ....core.operations import RewindTo
 from ...console import one_line
+from ...describe import as_sent
 from ..draw import diffs
 from ..draw.rows import count
 from ..screen import Choice, Draft, Question
@@ -51,13 +52,15 @@ async def rewind(repl: Repl, text: str) -> None:
     changed = await app.undo.changed_files() if app.undo else {}
     choices = [
         Choice(
-            one_line(_as_sent(message), 200),
+            one_line(as_sent(message), 200),
             count(len(changed[turn]), "file") if turn in changed else "",
         )
         for turn, message in turns
     ]
     if not (
-        picked := await screen.ask(Question("Go back to before which message?", choices, True))
+        picked := await screen.ask(
+            Question("Go back to before which message?", choices, searchable=True)
+        )
     ):
         return
     turn_id, message = turns[picked.number]
@@ -72,7 +75,7 @@ async def rewind(repl: Repl, text: str) -> None:
     if talk:
         repl.submit(RewindTo(turn_id))
         await repl.settled()
-        repl.page.notice(f"The conversation is back to before: {one_line(_as_sent(message), 80)}")
+        repl.page.notice(f"The conversation is back to before: {one_line(as_sent(message), 80)}")
         if message.origin == "typed":
             screen.offer(Draft(message.text))
 
@@ -95,11 +98,6 @@ def _service(repl: Repl) -> Undo:
     if repl.app.undo is None:
         raise UsageError("This session takes no snapshots of files. /doctor says why.")
     return repl.app.undo
-
-
-def _as_sent(message: UserMessage) -> str:
-    """/init and /review put their name on the first line, and their prompt below it."""
-    return message.text.split("\n", 1)[0] if message.origin == "harness" else message.text
 
 
 def _prompts(history: History) -> dict[str, UserMessage]:

@@ -17,5 +17,5 @@ class Command:
     summary: str
     run: Callable[[Repl, str], Awaitable[None]]  # gets the text after the name
     takes: str = ""  # its arguments, for /help
-    alone: bool = False  # it cannot run during a turn
+    between_turns: bool = False  # it cannot run during a turn
     aliases: tuple[str, ...] = ()

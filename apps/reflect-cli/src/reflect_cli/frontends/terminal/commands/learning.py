@@ -10,6 +10,7 @@ import shlex
 from contextlib import redirect_stdout
 from typing import TYPE_CHECKING
 
+from ....adapters.files.background import start
 from ....adapters.memory.stores import translated_errors
 from ....compose import reflexio
 from ....compose.learning import study
@@ -40,7 +41,7 @@ async def learn(repl: Repl, text: str) -> None:
         await study(app, notebook).last_turn(app.conversation.id)
         await asyncio.sleep(0)  # what was learned is shown first
         repl.page.notice("The last turn has been read. To state a rule yourself: /learn RULE")
-    for line in await asyncio.to_thread(reflexio.learn, app.site, text):
+    for line in await start(lambda: reflexio.learn(app.site, text, app.conversation.id)):
         repl.page.notice(line)
 
 
@@ -75,7 +76,11 @@ async def forget(repl: Repl, text: str) -> None:
         if not notes:
             raise UsageError(f"No memory has {text!r} in it." if text else "Nothing is remembered.")
         choices = [Choice(note.text, f"{note.kind} {note.id}") for note in notes]
-        if not (picked := await repl.screen.ask(Question("Erase which memory?", choices, True))):
+        if not (
+            picked := await repl.screen.ask(
+                Question("Erase which memory?", choices, searchable=True)
+            )
+        ):
             return
         chosen = notes[picked.number].id
     repl.page.say(_perform(repl, argparse.Namespace(action="forget", id=chosen)))

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from ....adapters.files.disk import write_file
 from ....adapters.files.paths import locate
 from ....core.errors import ToolError, UsageError
 from ....core.learning.citations import without_markers
 from ....core.messages import Reply
 from ...console import printable
 from ..draw.rows import count
-from ..screen import Choice, Question
+from ..screen import NO, YES, Question
 
 if TYPE_CHECKING:
     from ..repl import Repl
@@ -78,11 +79,10 @@ async def export(repl: Repl, text: str) -> None:
         path = path / usual if path.is_dir() else path
         name = workspace.display(path)
         if path.exists():
-            choices = [Choice("No", key="n"), Choice("Yes", key="y")]
-            picked = await repl.screen.ask(Question(f"{name} exists. Overwrite it?", choices))
+            picked = await repl.screen.ask(Question(f"{name} exists. Overwrite it?", [NO, YES]))
             if not (picked and picked.number):
                 return
-        path.write_text(as_markdown(conversation.history), "utf-8", "replace")
+        write_file(path, as_markdown(conversation.history).encode(errors="replace"))
     except (OSError, ToolError) as error:
         reason = getattr(error, "strerror", None) or "it is not a valid path"
         raise UsageError(f"Cannot write {text or usual}: {reason}.") from None

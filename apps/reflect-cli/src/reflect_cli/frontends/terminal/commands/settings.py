@@ -4,25 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from ....adapters.relay import as_usage_error
 from ....compose.model import configured_model, prepare_change
 from ....core.errors import UsageError
-from ....core.messages import MODES
 from ....core.operations import SetMode, SetModel
 from ....core.permissions.rules import KINDS
+from ...describe import MODE_SUMMARIES
 from ..screen import Choice, Question
 
 if TYPE_CHECKING:
     from ..repl import Repl
 
-_MODES = {
-    "plan": "only reads, then proposes a plan",
-    "ask": "asks before each edit and command",
-    "auto": "edits the project and runs sandboxed commands unasked",
-    "full": "no sandbox and no questions",
-}
+Name = TypeVar("Name", bound=str)
+
 _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 _CHANGING_RULES = (
     "/permissions allow|ask|deny RULE adds a rule; /permissions remove RULE drops one."
@@ -52,11 +48,9 @@ async def model(repl: Repl, text: str) -> None:
 
 
 async def mode(repl: Repl, text: str) -> None:
-    name = await _one_of(repl, "mode", text, _MODES, repl.app.conversation.mode)
-    for each in MODES:
-        if each == name:
-            repl.submit(SetMode(each))
-            repl.page.notice(f"Mode {each}: {_MODES[each]}.")
+    if name := await _one_of(repl, "mode", text, MODE_SUMMARIES, repl.app.conversation.mode):
+        repl.submit(SetMode(name))
+        repl.page.notice(f"Mode {name}: {MODE_SUMMARIES[name]}.")
 
 
 async def effort(repl: Repl, text: str) -> None:
@@ -72,16 +66,19 @@ async def effort(repl: Repl, text: str) -> None:
         repl.page.notice(f"Effort: {name}.")
 
 
-async def _one_of(repl: Repl, what: str, text: str, known: Mapping[str, str], now: str) -> str:
+async def _one_of(
+    repl: Repl, what: str, text: str, known: Mapping[Name, str], now: Name
+) -> Name | None:
+    """The name in `text`, or with no text the one that the user picks."""
     names = list(known)
-    if text and text.lower() not in names:
-        raise UsageError(f"The {what} is one of: {', '.join(names)}.")
     if text:
-        return text.lower()
+        if named := next((name for name in names if name == text.lower()), None):
+            return named
+        raise UsageError(f"The {what} is one of: {', '.join(names)}.")
     choices = [Choice(*pair) for pair in known.items()]
     default = names.index(now) if now in names else 0
     picked = await repl.screen.ask(Question(f"Choose the {what}", choices, default=default))
-    return names[picked.number] if picked else ""
+    return names[picked.number] if picked else None
 
 
 async def permissions(repl: Repl, text: str) -> None:
@@ -100,7 +97,7 @@ async def permissions(repl: Repl, text: str) -> None:
     else:
         now = repl.app.conversation.mode
         lines = [f"{e.kind:<6}{e.rule}  ({e.source})" for e in rules.entries()] or ["No rules."]
-        repl.page.say("\n".join([f"Mode {now}: {_MODES[now]}.", *lines]))
+        repl.page.say("\n".join([f"Mode {now}: {MODE_SUMMARIES[now]}.", *lines]))
         repl.page.notice(_CHANGING_RULES)
 
 
@@ -113,7 +110,9 @@ async def login(repl: Repl, text: str) -> None:
         raise UsageError("That is not the name of a provider. /login alone lists them.")
     if not text:
         choices = [provider_choice(provider) for provider in providers]
-        if not (picked := await repl.screen.ask(Question("Choose a provider", choices, True))):
+        if not (
+            picked := await repl.screen.ask(Question("Choose a provider", choices, searchable=True))
+        ):
             return
         providers = [providers[picked.number]]
     if await log_in(repl.page, engine, providers[0]):

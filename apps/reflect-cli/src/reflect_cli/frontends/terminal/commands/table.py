@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 
 from ....compose.app import App
+from ....core.commands import Command as PromptCommand
 from ....core.errors import UsageError
 from ....core.operations import Prompt
 from ....core.schema import suggest
@@ -57,22 +58,28 @@ _OWN = (
     Command("model", "choose the model", settings.model, "[NAME]"),
     Command("mode", "what may run unasked: plan, ask, auto or full", settings.mode, "[MODE]"),
     Command("effort", "how hard the model reasons", settings.effort, "[LEVEL]"),
-    Command("new", "start a new session", sessions.new, "", True, ("clear",)),
-    Command("resume", "go back to an earlier session", sessions.resume, "[ID]", True),
-    Command("fork", "go on in a copy of this session", sessions.fork, "", True),
+    Command("new", "start a new session", sessions.new, between_turns=True, aliases=("clear",)),
+    Command("resume", "go back to an earlier session", sessions.resume, "[ID]", between_turns=True),
+    Command("fork", "go on in a copy of this session", sessions.fork, between_turns=True),
     Command("compact", "summarise the conversation to make room", budget.compact, "[FOCUS]"),
     Command("context", "what fills the model's window", budget.context),
     Command("cost", "tokens and spend, by model", budget.cost, aliases=("usage",)),
     Command("diff", "what the last turn changed, or all turns", changes.diff, "[all]"),
-    Command("undo", "take back the last turn's changes to files", changes.undo, "", True),
-    Command("redo", "take back the last undo", changes.redo, "", True),
-    Command("rewind", "go back to before an earlier message", changes.rewind, "", True),
+    Command("undo", "take back the last turn's changes to files", changes.undo, between_turns=True),
+    Command("redo", "take back the last undo", changes.redo, between_turns=True),
+    Command("rewind", "go back to before an earlier message", changes.rewind, between_turns=True),
     Command("learn", "save a rule, or learn from the last turn", learning.learn, "[RULE]"),
     Command("memory", "see and change what is remembered", learning.memory, "[ACTION]"),
     Command("forget", "erase a memory", learning.forget, "[ID | WORDS]"),
     Command("permissions", "see and change the rules", settings.permissions, "[ACTION RULE]"),
-    Command("init", "draft AGENTS.md for this project", tasks.init, "[WISHES]", True),
-    Command("review", "review the uncommitted changes, or others", tasks.review, "[WHAT]", True),
+    Command("init", "draft AGENTS.md for this project", tasks.init, "[WISHES]", between_turns=True),
+    Command(
+        "review",
+        "review the uncommitted changes, or others",
+        tasks.review,
+        "[WHAT]",
+        between_turns=True,
+    ),
     Command("login", "save a provider's key", settings.login, "[PROVIDER]"),
     Command("mcp", "the state of each MCP server", reports.mcp),
     Command("status", "this session's id, folder, model and mode", reports.status),
@@ -87,22 +94,26 @@ _OWN = (
 def of(app: App) -> list[Command]:
     """None of the app's can take the name of one of the terminal's."""
     taken = {name for command in _OWN for name in (command.name, *command.aliases)}
-    brought = (
-        Command(each.name, each.summary, partial(_send, each.expand), each.hint)
-        for each in app.commands
-        if each.name.lower() not in taken
-    )
-    return [*_OWN, *brought]
+    return [*_OWN, *(_wrapped(each) for each in app.commands if each.name.lower() not in taken)]
 
 
-def find(app: App, name: str) -> Command:
-    commands = of(app)
-    for command in commands:
-        if name.lower() in (command.name.lower(), *command.aliases):
+async def find(app: App, name: str) -> Command | None:
+    """May wait for an MCP server that is still starting, if the name could be one of its own."""
+    for command in _OWN:
+        if name.lower() in (command.name, *command.aliases):
             return command
-    hint = suggest(f"/{name}", [f"/{command.name}" for command in commands])
+    found = await app.commands.find(name)
+    return _wrapped(found) if found else None
+
+
+def unknown(app: App, name: str) -> UsageError:
+    hint = suggest(f"/{name}", [f"/{command.name}" for command in of(app)])
     hint = hint if hint.startswith("Did") else "/help lists them."
-    raise UsageError(f"There is no command /{name[:60]}. {hint}")
+    return UsageError(f"There is no command /{name[:60]}. {hint}")
+
+
+def _wrapped(command: PromptCommand) -> Command:
+    return Command(command.name, command.summary, partial(_send, command.expand), command.hint)
 
 
 async def _send(expand: Callable[[str], Awaitable[Prompt]], repl: Repl, text: str) -> None:

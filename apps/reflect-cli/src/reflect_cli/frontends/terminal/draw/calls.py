@@ -1,4 +1,4 @@
-"""A tool call as one tidy row, with as little beneath it as tells what happened."""
+"""A tool call as one row, with its diff, its error or the end of its output beneath it."""
 
 from __future__ import annotations
 
@@ -10,7 +10,8 @@ from ....core.events import ToolFinished
 from ....core.messages import ToolResult
 from ...console import one_line
 from . import diffs
-from .rows import MORE, clip, count, duration, hang, safe
+from .code import highlight
+from .rows import MORE, clip, count, duration, exact, hang, safe
 
 _OUTPUT_ROWS, _DIFF_LINES = 5, 30
 _SLOW = 2.0  # seconds, from which a call says how long it took
@@ -37,14 +38,22 @@ def heading(name: str, subject: str, width: int, mark: Text, note: str = "") -> 
 
 
 def finished(
-    event: ToolFinished, seconds: float, width: int, *, previewed: bool, whole: bool
+    event: ToolFinished, seconds: float, width: int, *, previewed: bool, whole: bool, agent: str
 ) -> list[Text]:
-    """`previewed`: its diff was printed for approval. `whole`: leave nothing out."""
+    """`previewed`: its diff was printed for approval. `whole`: leave nothing out.
+
+    `agent` is the task of the subagent that made the call, or empty.
+    """
     result, name = event.result, event.call.name
     marks = {"ok": ("●", "green"), "error": ("✗", "red"), "denied": ("✗", "red")}
     mark = Text.assemble(marks.get(result.status, ("●", "dim")))
+    if agent:
+        mark += clip(Text(f" {one_line(agent)}", "dim"), width // 4) + Text(" ›", "dim")
     notes = (_note(event), duration(seconds) if seconds >= _SLOW else "")
     rows = [heading(name, event.subject, width, mark, " · ".join(filter(None, notes)))]
+    if whole and name == "Bash" and event.subject.strip() not in rows[0].plain:
+        lines = highlight(exact(event.subject).rstrip().split("\n"), "bash")
+        rows += [Text("  ") + line for line in lines]
     if event.diff:
         most = None if whole else _DIFF_LINES
         return rows if previewed else rows + diffs.render(event.diff, width, most=most)
@@ -53,9 +62,17 @@ def finished(
             return rows
         text = result.text if whole else _first_sentences(result.text)
         return rows + hang(Text(safe(text), "dim"), width, "  ")
-    if whole or name == "Bash":
+    if whole or (name == "Bash" and not agent):
         return rows + output(_said(result), width, None if whole else _OUTPUT_ROWS)
     return rows
+
+
+def is_shortened(event: ToolFinished, rows: list[Text]) -> bool:
+    """Whether `rows` leave out part of a diff, a command or its output."""
+    if event.call.name == "Bash":
+        shown = "\n".join(row.plain for row in rows)
+        return "…" in shown or (len(rows) == 1 and bool(_said(event.result).strip()))
+    return rows[-1].plain.endswith(MORE)
 
 
 def output(text: str, width: int, most: int | None, *, live: bool = False) -> list[Text]:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from functools import cache
 
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
+from rich.cells import cell_len
 from rich.text import Text
 
 from .code import highlight
@@ -14,6 +16,7 @@ from .rows import CONSOLE, hang, safe
 
 _INLINE_STYLES = {"strong": "bold", "em": "italic", "s": "strike", "link": "underline"}
 _NARROWEST_COLUMN = 10
+_BREAK = re.compile(r" *<br */?> *", re.I)
 
 
 @cache
@@ -66,7 +69,7 @@ def _block(node: Node, width: int, source: list[str]) -> list[Text]:
             return [Text("─" * min(width, 24), "dim")]
         case "table":
             records = [row.children for part in node.children for row in part.children]
-            cells = [[_inline(cell) for cell in record] for record in records]
+            cells = [[_cell(cell) for cell in record] for record in records]
             return _table(cells, [str(cell.attrs.get("style")) for cell in records[0]], width)
     return hang(_inline(node), width)
 
@@ -94,9 +97,20 @@ def _inline(node: Node) -> Text:
     return text
 
 
+def _cell(node: Node) -> Text:
+    """`<br>` is the only way to break a line in a table, so there it is not kept as text."""
+    text = Text()
+    for part in (part for inline in node.children for part in inline.children):
+        text += Text(_BREAK.sub("\n", safe(part.content))) if part.type == "text" else _inline(part)
+    return text
+
+
 def _table(cells: list[list[Text]], alignments: list[str], width: int) -> list[Text]:
     head, *body = cells
-    widths = [max(1, *(cell.cell_len for cell in column)) for column in zip(*cells, strict=True)]
+    widths = [
+        max(1, *(cell_len(line) for cell in column for line in cell.plain.split("\n")))
+        for column in zip(*cells, strict=True)
+    ]
     room = width - 2 * (len(widths) - 1)
     while sum(widths) > room and max(widths) > _NARROWEST_COLUMN:
         widths[widths.index(max(widths))] -= 1

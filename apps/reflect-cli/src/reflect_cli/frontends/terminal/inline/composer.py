@@ -49,12 +49,17 @@ class Composer:
         label = next((label for label in self._pastes if before.endswith(label)), " ")
         self.buffer.delete_before_cursor(len(label))
 
+    @property
+    def pastes(self) -> dict[str, str]:
+        """Those whose label is in the text."""
+        return {label: body for label, body in self._pastes.items() if label in self.buffer.text}
+
     def take(self) -> Draft:
         """Empties the editor. Up brings the text back."""
-        text = self.buffer.text
-        self.buffer.reset(append_to_history=bool(text.strip()))
-        self.close_menu()
-        return Draft(text, {label: body for label, body in self._pastes.items() if label in text})
+        draft = Draft(self.buffer.text, self.pastes)
+        self.buffer.reset(append_to_history=bool(draft.text.strip()))
+        self.quietly(self.buffer.on_text_changed.fire)  # which a reset does not
+        return draft
 
     def offer(self, draft: Draft) -> None:
         text = "\n".join(filter(None, [printable(draft.text), self.buffer.text]))

@@ -16,12 +16,12 @@ if TYPE_CHECKING:
     from .screen import InlineScreen
 
 _TWICE_WITHIN = 0.6  # seconds
-_HABIT = 0.4  # seconds in which an Enter belongs to the key that has just answered
 
 
 def bindings(screen: InlineScreen) -> KeyBindings:
+    """Where two bindings apply to a key, the later one wins."""
     keys = KeyBindings()
-    for add in (_anywhere, _editing, _sending, _in_menu, _in_panel, _pasting_in_panel):
+    for add in (_anywhere, _editing, _sending, _choosing, _in_line, _in_menu):
         add(keys, screen)
     return keys
 
@@ -59,13 +59,7 @@ def _sending(keys: KeyBindings, screen: InlineScreen) -> None:
     composer, buffer = screen.composer, screen.composer.buffer
     here, escaped_at = has_focus(buffer), 0.0
 
-    @keys.add("enter", filter=here)
-    def _(event: KeyPressEvent) -> None:
-        if buffer.document.char_before_cursor == "\\":
-            buffer.delete_before_cursor()
-            buffer.insert_text("\n")
-        elif ((chosen := composer.complete()) is None or chosen.runs) and buffer.text.strip():
-            screen.send(composer.take())
+    keys.add("enter", filter=here)(lambda _: _enter(screen))
 
     @keys.add("c-d", filter=here & Condition(lambda: not buffer.text))
     def _(event: KeyPressEvent) -> None:
@@ -79,6 +73,8 @@ def _sending(keys: KeyBindings, screen: InlineScreen) -> None:
         escaped_at = 0.0
         if composer.menu:
             composer.close_menu()
+        elif screen.panel:
+            screen.panel.escape()
         elif screen.live and screen.live.busy:
             screen.on_shortcut("interrupt")
         elif not twice:
@@ -87,6 +83,19 @@ def _sending(keys: KeyBindings, screen: InlineScreen) -> None:
             composer.take()
         else:
             screen.send(Draft("/rewind"))
+
+
+def _enter(screen: InlineScreen) -> None:
+    composer, buffer = screen.composer, screen.composer.buffer
+    if buffer.document.char_before_cursor == "\\":
+        buffer.delete_before_cursor()
+        buffer.insert_text("\n")
+    elif (chosen := composer.complete()) and not chosen.runs:
+        return
+    elif screen.panel and buffer.text.strip().lower() in QUITTING:
+        screen.on_quit()
+    elif not (screen.panel and screen.panel.enter(composer.pastes)) and buffer.text.strip():
+        screen.send(composer.take())
 
 
 def _in_menu(keys: KeyBindings, screen: InlineScreen) -> None:
@@ -102,48 +111,41 @@ def _in_menu(keys: KeyBindings, screen: InlineScreen) -> None:
         composer.complete()
 
 
-def _in_panel(keys: KeyBindings, screen: InlineScreen) -> None:
-    here = Condition(lambda: screen.panel is not None)
-    choosing = Condition(lambda: screen.panel is not None and not screen.panel.typing)
-    answered_at = 0.0
-    for key in ("up", "c-p", "s-tab"):
-        keys.add(key, filter=here)(lambda _: screen.panel.move(-1) if screen.panel else None)
-    for key in ("down", "c-n", "tab"):
-        keys.add(key, filter=here)(lambda _: screen.panel.move(1) if screen.panel else None)
+def _choosing(keys: KeyBindings, screen: InlineScreen) -> None:
+    def bind(step: int, *names: str) -> None:
+        @Condition
+        def applies() -> bool:
+            """Within a text of several lines, the arrows still move the cursor."""
+            if not (screen.panel and screen.panel.listing):
+                return False
+            document = screen.panel.buffer.document
+            return document.on_first_line if step < 0 else document.on_last_line
 
-    @keys.add(Keys.Any, filter=choosing)
+        for name in names:
+            keys.add(name, filter=applies)(
+                lambda _: screen.panel.move(step) if screen.panel else None
+            )
+
+    bind(-1, "up", "c-p")
+    bind(1, "down", "c-n")
+    # A program that drives the terminal may end its answer with a line feed.
+    selected = Condition(lambda: bool(screen.panel and screen.panel.selected is not None))
+    keys.add("c-j", filter=selected & has_focus(screen.composer.buffer))(lambda _: _enter(screen))
+
+
+def _in_line(keys: KeyBindings, screen: InlineScreen) -> None:
+    line, here = screen.line, has_focus(screen.line)
+    keys.add("c-d", filter=here & Condition(lambda: not line.text))(lambda _: screen.on_quit())
+    keys.add("escape", filter=here)(lambda _: screen.interrupted())
+
+    @keys.add(Keys.BracketedPaste, filter=here)
     def _(event: KeyPressEvent) -> None:
-        nonlocal answered_at
-        if screen.panel and screen.panel.deaf:
-            screen.composer.buffer.insert_text(event.data if event.data.isprintable() else "")
-        elif screen.panel:
-            screen.panel.press(event.data)
-            screen.refocus()
-            answered_at = time.monotonic() if screen.panel.answer.done() else 0.0
+        line.insert_text(one_line(event.data, 100_000))
 
     @keys.add("enter", filter=here)
     @keys.add("c-j", filter=here)
     def _(event: KeyPressEvent) -> None:
-        if screen.line.text.strip().lower() in QUITTING:
+        if line.text.strip().lower() in QUITTING:
             screen.on_quit()
-        elif choosing() and time.monotonic() - answered_at < _HABIT:
-            return  # "y" and Enter are one answer, and must not approve the next call too
-        elif screen.panel and not screen.panel.deaf:
-            screen.panel.enter()
-
-    keys.add("c-d", filter=here & Condition(lambda: not screen.line.text))(
-        lambda _: screen.on_quit()
-    )
-    keys.add("escape", filter=here)(lambda _: screen.interrupted())
-
-
-def _pasting_in_panel(keys: KeyBindings, screen: InlineScreen) -> None:
-    @keys.add(Keys.BracketedPaste, filter=Condition(lambda: screen.panel is not None))
-    def _(event: KeyPressEvent) -> None:
-        panel, text = screen.panel, one_line(event.data, 100_000)
-        if panel is None or panel.typing:
-            screen.line.insert_text(text)
-        elif not (panel.deaf or screen.composer.buffer.text) and panel.write(text):
-            screen.refocus()
-        else:
-            screen.composer.paste(event.data)
+        elif screen.panel:
+            screen.panel.enter({})

@@ -1,4 +1,4 @@
-"""The live rows, top to bottom: work in progress, a question or the editor, and the status line.
+"""The redrawn rows, top to bottom: work in progress, a question, the editor and the status line.
 
 They stay shorter than the window, since a row that has scrolled off cannot be erased.
 """
@@ -43,10 +43,10 @@ class InlineLayout:
         self._above: StyleAndTextTuples = []
         self._below: StyleAndTextTuples = []
         buffer, line = screen.composer.buffer, screen.line
-        asking = Condition(lambda: screen.panel is not None)
+        uses_line = Condition(lambda: screen.uses_line)
         secret = Condition(lambda: bool(screen.panel and screen.panel.question.secret))
-        self._hidden = Condition(lambda: bool(screen.panel and not screen.panel.typing))
-        hint = AfterInput(lambda: [("dim", "" if buffer.text else self._placeholder())])
+        empty = Condition(lambda: not (line if screen.uses_line else buffer).text)
+        hint = ConditionalProcessor(AfterInput(self._placeholder, "dim"), empty)
         self.editor = self._input(
             BufferControl(
                 buffer,
@@ -56,15 +56,16 @@ class InlineLayout:
             )
         )
         self.line = self._input(
-            BufferControl(line, [ConditionalProcessor(PasswordProcessor("•"), secret)])
+            BufferControl(line, [ConditionalProcessor(PasswordProcessor("•"), secret), hint])
         )
-        self._choices = _block(lambda: self._below, focusable=True)
         rows: list[AnyContainer] = [
             _block(lambda: self._above),
-            ConditionalContainer(self.editor, ~asking),
-            ConditionalContainer(self.line, asking & ~self._hidden),
+            ConditionalContainer(self.editor, ~uses_line),
+            ConditionalContainer(self.line, uses_line),
             screen.search,
-            ConditionalContainer(self._choices, ~has_focus(screen.search.search_buffer)),
+            ConditionalContainer(
+                _block(lambda: self._below), ~has_focus(screen.search.search_buffer)
+            ),
             Window(height=Dimension(preferred=0)),  # takes up what a taller frame left
         ]
         self.layout = Layout(HSplit(rows, window_too_small=Window()), self.editor)
@@ -72,6 +73,8 @@ class InlineLayout:
     def _placeholder(self) -> str:
         if self.layout.is_searching:  # the match is shown in the editor, which is still empty
             return ""
+        if self._screen.panel:
+            return self._screen.panel.placeholder()
         busy = self._screen.live and self._screen.live.busy
         text = "Type to steer the next step" if busy else _PLACEHOLDER
         while len(text) > self._screen.width - 3 and " · " in text:
@@ -80,7 +83,7 @@ class InlineLayout:
 
     def _input(self, control: BufferControl) -> Window:
         def prefix(line: int, wraps: int) -> StyleAndTextTuples:
-            shell = control.buffer.text.startswith("!") and not self._screen.panel
+            shell = control.buffer.text.startswith("!") and not self._screen.uses_line
             style = "bold ansimagenta" if shell else "bold ansicyan"
             return [(style, "  " if line or wraps else "› ")]
 
@@ -99,8 +102,8 @@ class InlineLayout:
     def compose(self) -> None:
         """Decides the next frame's rows, and which of them has the cursor."""
         screen, panel = self._screen, self._screen.panel
-        if panel:
-            self.layout.focus(self.line if panel.typing else self._choices)
+        if screen.uses_line:
+            self.layout.focus(self.line)
         elif not self.layout.is_searching:
             self.layout.focus(self.editor)
         if not (screen.live or panel or screen.waiting or screen.stderr_line):
@@ -119,9 +122,10 @@ class InlineLayout:
         above = screen.live.rows(asking=panel is not None) if screen.live else []
         notes = [screen.stderr_line, *(f"↳ {draft.text}" for draft in screen.waiting)]
         above += [clip(Text(one_line(note, width), "dim"), width) for note in notes if note]
-        above += [Text(), *(panel.title(width) if panel else ())]
-        below = panel.rows(width, room - 3) if panel else self._under_editor(room - 3)
-        room -= len(below) + (1 if panel else self._editor_rows())
+        room -= 1 if screen.uses_line else self._editor_rows()
+        above += [Text(), *(panel.rows_above(width, room - 2) if panel else ())]
+        below = self._under_editor(room - 2)
+        room -= len(below)
         above = [part for row in above[-max(1, room) :] for part in hang(row, width)]
         self._above = fragments(above[-max(1, room) :]) or [("", " ")]
         self._below = fragments(clip(row, width) for row in below)
@@ -139,6 +143,8 @@ class InlineLayout:
             self._screen.composer.menu,
             self._screen.composer.selected,
         )
+        if screen.panel and (screen.uses_line or not menu):
+            return screen.panel.rows_below(screen.width, room)
         if not menu:
             usual = screen.live.status() if screen.live else Text(screen.waiting_note, "dim")
             return [Text(), Text("  ") + (Text(screen.hint, "dim") if screen.hint else usual)]
@@ -155,6 +161,6 @@ class InlineLayout:
         ]
 
 
-def _block(text: Callable[[], StyleAndTextTuples], *, focusable: bool = False) -> Window:
-    control = FormattedTextControl(text, focusable=focusable, show_cursor=False)
+def _block(text: Callable[[], StyleAndTextTuples]) -> Window:
+    control = FormattedTextControl(text, show_cursor=False)
     return Window(control, dont_extend_height=True)

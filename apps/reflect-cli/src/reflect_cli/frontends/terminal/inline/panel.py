@@ -1,14 +1,19 @@
-"""A question in the live rows: a list to pick from, or a line to type."""
+"""A question under the scrollback: a list to pick from, or text to write.
+
+No key answers by itself. What is typed collects in a buffer until Enter, so a sentence that
+starts with "y" or "2" is never taken for that choice. A question that interrupts the user shares
+the message editor's buffer, so that nothing which they were writing is lost.
+"""
 
 from __future__ import annotations
 
 import asyncio
-import time
 from collections.abc import Sequence
 
 from prompt_toolkit.buffer import Buffer
 from rich.text import Text
 
+from ....core.commands import COMMAND_LINE
 from ...console import one_line
 from ..draw.rows import clip, hang
 from ..screen import Picked, Question
@@ -17,76 +22,82 @@ _MOST_SHOWN = 9
 
 
 class Panel:
-    def __init__(self, question: Question, line: Buffer, deaf_for: float) -> None:
-        self.question, self._line = question, line
+    def __init__(self, question: Question, buffer: Buffer) -> None:
+        self.question, self.buffer = question, buffer
         self.answer: asyncio.Future[Picked | None] = asyncio.get_running_loop().create_future()
-        self._selected = question.default
-        self._commenting: int | None = None  # the choice that the line of text belongs to
-        self._hears_from = time.monotonic() + deaf_for
-        line.reset()
+        self._marked = question.default  # where the arrow keys last were
+        self._moved = False  # an arrow key came after the last edit
+        self._commenting: int | None = None  # the choice that the text is being written for
+        self._holds_message = bool(buffer.text.strip())  # begun before the question came
+
+    def edited(self) -> None:
+        self._moved = False
+        self._holds_message &= bool(self.buffer.text)
 
     @property
-    def deaf(self) -> bool:
-        """A key this soon after the question came was meant for the message being typed."""
-        return time.monotonic() < self._hears_from
+    def selected(self) -> int | None:
+        """The choice that Enter would pick. None when it would send the text."""
+        if not self.listing:
+            return None
+        if self.question.searchable:
+            matching = self._matching()
+            return self._marked if self._marked in matching else next(iter(matching), None)
+        return self._marked if self._moved or not self.buffer.text else self._named()
 
     @property
-    def typing(self) -> bool:
-        return self.question.searchable or self._wants_text
-
-    @property
-    def _wants_text(self) -> bool:
-        return not self.question.choices or self._commenting is not None
-
-    def _matching(self) -> Sequence[int]:
-        words = self._line.text.lower().split() if self.question.searchable else ()
-        return [
-            number
-            for number, choice in enumerate(self.question.choices)
-            if choice.asks or all(word in f"{choice.label} {choice.note}".lower() for word in words)
-        ]
-
-    def _place(self, matching: Sequence[int]) -> int:
-        return matching.index(self._selected) if self._selected in matching else 0
+    def listing(self) -> bool:
+        return bool(self.question.choices) and self._commenting is None
 
     def move(self, step: int) -> None:
-        if not self._wants_text and (matching := self._matching()):
-            self._selected = matching[(self._place(matching) + step) % len(matching)]
+        if (selected := self.selected) is not None:
+            matching = self._matching()
+            self._marked = matching[(matching.index(selected) + step) % len(matching)]
+        else:  # the key may have been meant for the cursor, so it must not land on "Yes"
+            self._marked = self.question.open_choice or self.question.default
+        self._moved = True
 
-    def press(self, key: str) -> None:
-        for number, choice in enumerate(self.question.choices):
-            if key.lower() == choice.key:
-                return self._settle(Picked(number))
-            if key == str(number + 1):
-                return self._pick(number)
-        if key.isprintable() and key.strip():
-            self.write(key)
-        return None
-
-    def write(self, text: str) -> bool:
-        """Starts the comment, if one is taken. Were words dropped, their Enter would say yes."""
-        if self.answer.done() or self.question.open_choice is None:
-            return False
-        self._commenting = self.question.open_choice
-        self._line.insert_text(text)
-        return True
-
-    def enter(self) -> None:
-        if self._wants_text:
-            self._settle(Picked(self._commenting or 0, self._line.text.strip()))
-        elif matching := self._matching():
-            self._pick(matching[self._place(matching)])
+    def enter(self, pastes: dict[str, str]) -> bool:
+        """False when the text is no answer, and so is a message for the editor to send."""
+        if (number := self.selected) is not None:
+            self._pick(number)
+        elif (number := self._text_goes_to()) is not None:
+            self._settle(Picked(number, self.buffer.text.strip(), pastes))
+            self.buffer.reset(append_to_history=self.question.interrupts)
+        return number is not None
 
     def escape(self) -> None:
         if self._commenting is None:
             self._settle(None)
         self._commenting = None
-        self._line.reset()
+
+    def _named(self) -> int | None:
+        if self._holds_message or self.question.searchable:
+            return None
+        return self.question.named(self.buffer.text)
+
+    def _text_goes_to(self) -> int | None:
+        if self._commenting is not None:
+            return self._commenting
+        text = self.buffer.text.strip()
+        command = text.startswith("!") or COMMAND_LINE.fullmatch(text)
+        if self._holds_message or (self.question.interrupts and command):
+            return None
+        if not self.question.choices:
+            return 0
+        return self.question.open_choice if text else None
+
+    def _matching(self) -> Sequence[int]:
+        words = self.buffer.text if self.question.searchable else ""
+        choices = enumerate(self.question.choices)
+        return [number for number, choice in choices if choice.asks or choice.matches(words)]
 
     def _pick(self, number: int) -> None:
-        self._selected = number
-        if self.question.choices[number].asks:
-            self._commenting = number  # what was typed to search is the start of the text
+        choice, self._marked = self.question.choices[number], number
+        asks = choice.asks and self.buffer.text.strip().lower() not in choice.keys
+        if self._named() is not None:
+            self.buffer.reset()
+        if asks:
+            self._commenting = number  # what else was typed is the start of the text
         else:
             self._settle(Picked(number))
 
@@ -94,34 +105,56 @@ class Panel:
         if not self.answer.done():
             self.answer.set_result(picked)
 
-    def title(self, width: int) -> list[Text]:
-        question, commenting = self.question, self._commenting
-        text = question.title if commenting is None else question.choices[commenting].asks
-        return hang(Text(one_line(text, 600), "bold"), width)
+    def placeholder(self) -> str:
+        if not self.listing or self.question.searchable:
+            return ""
+        return "Type a number" + ("" if self.question.open_choice is None else " or a reply")
 
-    def rows(self, width: int, height: int) -> list[Text]:
-        if self._wants_text:
-            back = "cancel" if self._commenting is None else "go back"
-            return [Text(f"  enter to send · esc to {back}", "dim")]
-        matching, searchable = self._matching(), self.question.searchable
-        place, room = self._place(matching), max(1, min(_MOST_SHOWN, height - 1))
+    def rows_above(self, width: int, height: int) -> list[Text]:
+        question, commenting = self.question, self._commenting
+        title = question.title if commenting is None else question.choices[commenting].asks
+        rows = hang(Text(one_line(title, 600), "bold"), width)
+        if self.listing and not question.searchable:
+            rows += [*self._choice_rows(width, height - 1), Text()]
+        return rows
+
+    def rows_below(self, width: int, height: int) -> list[Text]:
+        rows = self._choice_rows(width, height) if self.listing and self.question.searchable else []
+        back = "cancel" if self._commenting is None else "go back"
+        return [*rows, Text(f"  {self._hint(len(rows))} · esc to {back}", "dim")]
+
+    def _hint(self, shown: int) -> str:
+        selected = self.selected
+        if selected is None:
+            if self._text_goes_to() is not None:
+                return "enter to send"
+            if not self.question.interrupts:
+                return "nothing matches"
+            return "enter sends your message" + (" · ↑↓ to choose" if self.listing else "")
+        if not self.question.searchable:
+            return "enter to choose"
+        matching = self._matching()
+        place = f"{matching.index(selected) + 1} of {len(matching)} · "
+        return f"{place if len(matching) > shown else ''}type to search"
+
+    def _choice_rows(self, width: int, height: int) -> list[Text]:
+        matching, selected, searchable = self._matching(), self.selected, self.question.searchable
+        place = 0 if selected is None else matching.index(selected)
+        room = max(1, min(_MOST_SHOWN, height - 1))
         first = max(0, min(place - room // 2, len(matching) - room))
         shown = [(n, self.question.choices[n]) for n in matching[first : first + room]]
         labels = [Text(one_line(choice.label, 300)) for _, choice in shown]
         column = min(max((label.cell_len for label in labels), default=0), width * 2 // 3)
         rows: list[Text] = []
         for (number, choice), label in zip(shown, labels, strict=True):
-            chosen = number == matching[place]
-            mark = ("❯ " if chosen else "  ") + ("" if searchable else f"{number + 1}. ")
+            style = "bold cyan" if number == selected else ""
+            mark = ("❯ " if style else "  ") + ("" if searchable else f"{number + 1}. ")
             if choice.note:
                 if searchable:
                     label = clip(label, column)
                 label.pad_right(max(0, column - label.cell_len))
-            label.stylize("bold cyan" if chosen else "")
+            label.stylize(style)
             label.append(f"  {one_line(choice.note)}".rstrip(), "dim")
-            lead = Text.assemble((mark, "bold cyan" if chosen else ""))
+            lead = Text.assemble((mark, style))
             rows += [clip(lead + label, width)] if searchable else hang(label, width, lead)
-        count = f"{place + 1} of {len(matching)} · " if len(matching) > room else ""
-        hint = "type to search" if searchable else "enter to choose"
-        hint = f"{count}{hint}" if matching else "nothing matches"
-        return [*rows, clip(Text(f"  {hint} · esc to cancel", "dim"), width)]
+        return rows

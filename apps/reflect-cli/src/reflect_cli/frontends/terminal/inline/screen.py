@@ -5,12 +5,12 @@ from __future__ import annotations
 import asyncio
 import logging
 import os
-import time
 from collections import deque
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, redirect_stderr, suppress
 from typing import TYPE_CHECKING, Any
 
+from prompt_toolkit.application import Application
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.output import ColorDepth
 from prompt_toolkit.styles import Style
@@ -30,8 +30,6 @@ if TYPE_CHECKING:
 
 _FRAME = 0.04  # seconds between frames that no key asked for
 _TICK = 0.125  # of the spinner
-_TYPING_PAUSE = 0.8  # a question waits for this long a gap in the user's typing
-_DEAF = 0.4
 _HINT_SECONDS = 2.0
 _QUIT_HINT = "Press Ctrl+C again to quit"
 
@@ -42,7 +40,7 @@ class InlineScreen(Screen):
     def __init__(self) -> None:
         super().__init__()
         self.composer = Composer(self)
-        self.line = Buffer(multiline=False)  # a panel's own
+        self.line = Buffer(multiline=False)  # for the questions that the user has opened
         self.search = SearchToolbar(
             forward_search_prompt="  search: ",
             backward_search_prompt="  search: ",
@@ -57,7 +55,7 @@ class InlineScreen(Screen):
         self._sent = asyncio.Event()
         self._one_question = asyncio.Lock()
         self._timer: asyncio.TimerHandle | None = None
-        self._typed_at = self._ticked_at = 0.0
+        self._ticked_at = 0.0
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -77,7 +75,8 @@ class InlineScreen(Screen):
         )
         application.prepare()
         watch_for_pastes(application.input)
-        self.composer.buffer.on_text_changed += self._typed
+        for buffer in (self.composer.buffer, self.line):
+            buffer.on_text_changed += self._edited
         loop.set_exception_handler(_log_failure)
         task = asyncio.create_task(
             application.run_async(set_exception_handler=False, handle_sigint=False)
@@ -87,10 +86,9 @@ class InlineScreen(Screen):
         await drawn.wait()
         if task.done():
             await task
+        stderr = StderrCapture(lambda text: loop.call_soon_threadsafe(self._show_stderr, text))
         try:
-            with redirect_stderr(
-                StderrCapture(lambda text: loop.call_soon_threadsafe(self._show_stderr, text))
-            ):
+            with redirect_stderr(stderr):
                 yield
         finally:
             with suppress(EOFError, OSError):  # the terminal has gone
@@ -128,12 +126,8 @@ class InlineScreen(Screen):
     async def ask(self, question: Question) -> Picked | None:
         from .panel import Panel
 
-        behind = self.panel is not None and not self.panel.question.interrupts
         async with self._one_question:
-            writing = question.interrupts and (behind or bool(self.composer.buffer.text))
-            while writing and (wait := self._typed_at + _TYPING_PAUSE - time.monotonic()) > 0:
-                await asyncio.sleep(wait)
-            self.panel = Panel(question, self.line, _DEAF if writing else 0.0)
+            self.panel = Panel(question, self.composer.buffer if question.interrupts else self.line)
             self._layout.compose()  # moves the focus before the next key is read
             self._application.invalidate()
             try:
@@ -144,16 +138,16 @@ class InlineScreen(Screen):
                 self._layout.compose()
                 self.refresh()
 
-    def refocus(self) -> None:
-        """Before the next frame, since the next key may be of the same read."""
-        self._layout.compose()
+    @property
+    def uses_line(self) -> bool:
+        return self.panel is not None and self.panel.buffer is self.line
 
     def send(self, draft: Draft) -> None:
         self.waiting.append(draft)
         self._sent.set()
 
     def interrupted(self) -> None:
-        if self.panel:
+        if self.panel and (self.uses_line or not self.composer.buffer.text):
             self.panel.escape()
         elif self.composer.buffer.text:
             self.composer.take()
@@ -195,22 +189,22 @@ class InlineScreen(Screen):
         self.refresh()
         asyncio.get_running_loop().call_later(_HINT_SECONDS, fade)
 
-    def _typed(self, _: Buffer) -> None:
-        self._typed_at = time.monotonic()
+    def _edited(self, _: Buffer) -> None:
+        if self.panel:
+            self.panel.edited()
 
     def _show_stderr(self, text: str) -> None:
         from rich.text import Text
 
-        *lines, self.stderr_line = (
-            line.rpartition("\r")[2] for line in (self.stderr_line + text).split("\n")
-        )
+        written = (self.stderr_line + text).split("\n")
+        *lines, self.stderr_line = (line.rpartition("\r")[2] for line in written)
         self.show([Text(line, "dim") for line in lines])
 
     def _tick(self) -> None:
         self._timer, self._ticked_at = None, asyncio.get_running_loop().time()
         self._application.invalidate()
 
-    def _before_frame(self, application: Any) -> None:
+    def _before_frame(self, application: Application[None]) -> None:
         if self._unprinted:
             from .paint import ansi
 
