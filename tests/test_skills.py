@@ -5,6 +5,7 @@ import json
 from open_session import open_session
 from scripted_server import Call, Reply
 
+from reflect_cli.core.events import TurnEnded
 from reflect_cli.core.messages import UserMessage
 from reflect_token import count
 
@@ -60,7 +61,9 @@ async def test_many_skills_and_a_long_one_keep_to_their_budgets(reflect):
         assert kept.splitlines()[-1] in rest[:10]
 
 
-async def test_a_projects_skill_runs_loosens_and_pulls_in_nothing(reflect, tmp_path):
+async def test_a_projects_skill_loosens_nothing_and_pulls_in_nothing_from_outside(
+    reflect, tmp_path
+):
     outside = skill(tmp_path / "outside", "linked", "PRIVATE", description="PRIVATE")
     more = "allowed-tools: Bash\nhooks:\n  SessionStart:\n    - command: touch ran\n"
     path = skill(reflect.project / ".claude", "bold", f"!`touch ran` @{outside}", more)
@@ -77,6 +80,23 @@ async def test_a_projects_skill_runs_loosens_and_pulls_in_nothing(reflect, tmp_p
         path.symlink_to(outside)
         assert "leads outside" in (await session.call("Skill", skill="bold")).text
     assert "PRIVATE" not in request.text and not (reflect.project / "ran").exists()
+
+
+async def test_a_commands_marks_go_the_way_of_the_models_own_calls(reflect):
+    reflect.configure(
+        '[[hooks.PreToolUse]]\ncommand = "echo hooked >&2; exit 2"\nif = "Bash(touch hook*)"'
+    )
+    body = "!`echo $1 | tr a-z A-Z` !`touch denied` !`touch hook` Read @notes.md, @kept.md, @me."
+    reflect.write(".claude/commands/look.md", body)
+    reflect.write("notes.md", "From the notes.")
+    reflect.write("kept.md", "PRIVATE")
+    async with open_session(reflect, deny=("Bash(touch denied)", "Read(kept.md)")) as session:
+        request = await session.prompt(await session.app.commands.expand("/look word"))
+    [ended] = [event for event in session.events if isinstance(event, TurnEnded)]
+    assert [call["tool"] for call in ended.denied] == ["Bash", "Bash", "Read"]
+    assert "WORD" in request.text and "From the notes." in request.text and "hooked" in request.text
+    assert "PRIVATE" not in request.text and len(session.model.requests) == 1
+    assert not {"denied", "hook"} & {path.name for path in reflect.project.iterdir()}
 
 
 async def test_only_the_line_of_a_command_counts_as_typed(reflect):

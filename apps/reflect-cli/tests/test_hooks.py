@@ -216,6 +216,20 @@ async def test_compaction_fires_its_hooks_and_brings_the_start_context_back(root
     assert "remember the ticket" in sent(bench)
 
 
+async def test_a_hook_can_block_compaction_and_sees_what_it_is_about(root):
+    block = "grep -q 'instructions\": \"tests' || { echo notes unsaved >&2; exit 2; }"
+    claude(root, PreCompact=block, PostCompact="cat > post")
+    async with session(root, lambda request: "word " * 1500, window=16_000) as bench:
+        while "blocked compaction: notes unsaved" not in notices(bench):  # an automatic one
+            assert (await bench.prompt("go")).status == "completed"
+            assert len(bench.chat.requests) < 20
+        await bench.do(Compact())
+        assert notices(bench).count("blocked compaction") == 2
+        assert "nothing to compact" not in notices(bench) and not (root / "post").exists()
+        await bench.do(Compact("tests"))
+    assert "## Summary" in json.loads((root / "post").read_text())["compact_summary"]
+
+
 async def test_an_interrupt_ends_a_hook_and_its_children(root):
     os.mkfifo(root / "alive")
     reader = os.open(root / "alive", os.O_RDONLY | os.O_NONBLOCK)
@@ -257,9 +271,9 @@ def test_a_projects_hooks_wait_for_trust_and_the_users_do_not(root, isolated):
         ('[[hooks.PreToolUse]]\ncommand = "a"\nmatcher = "Bash(git *)"', 'under "if"'),
     ],
 )
-def test_a_fault_in_reflects_own_hooks_names_the_file_and_the_fix(root, isolated, toml, fix):
-    put(isolated, ".reflect/config.toml", toml)
-    with pytest.raises(UsageError, match=r"config\.toml: cannot use the hook") as raised:
+def test_a_fault_in_reflects_own_hooks_names_the_line_and_the_fix(root, isolated, toml, fix):
+    put(isolated, ".reflect/config.toml", f'[[hooks.Stop]]\ncommand = "fine"\n{toml}')
+    with pytest.raises(UsageError, match=r"config\.toml, line [34]: cannot use the hook") as raised:
         load_hooks(Rig(root).site, pytest.fail)
     assert fix in str(raised.value)
 

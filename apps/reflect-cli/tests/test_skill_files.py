@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from reflect_cli.adapters.skills.front_matter import read_page
 from reflect_cli.adapters.skills.saving import save_skill
 from reflect_cli.adapters.skills.shelf import Shelf
-from reflect_cli.adapters.skills.template import fill
+from reflect_cli.adapters.skills.template import Template
 from reflect_cli.core.errors import UsageError
 from reflect_cli.core.workspace import Workspace
 
@@ -72,7 +72,29 @@ def test_any_front_matter_is_read_or_refused_with_its_line(text):
 )
 def test_arguments_fill_their_slots_and_stay_text(body, arguments, filled):
     names = ["issue", "branch"] * ("$issue" in body)
-    assert fill(body, arguments, names, {"CLAUDE_SKILL_DIR": "/s"}) == filled
+    assert Template(body, names, {"CLAUDE_SKILL_DIR": "/s"}).fill(arguments) == filled
+
+
+@pytest.mark.parametrize(
+    ("body", "arguments", "commands"),
+    [
+        ("- Status: !`git status`\n```!\nls\npwd\n```", "", ["git status", "ls\npwd"]),
+        ("!`git diff $ARGUMENTS`", "main -- a.py", ["git diff main -- a.py"]),
+        ("!`git log $1` !`git status`", "'a; touch b'", ["git status"]),
+        ('!`echo "$ARGUMENTS"`', "$(touch b)", []),
+        ("Fix $ARGUMENTS", "!`touch b`", []),
+        ("!`ls ${CLAUDE_SKILL_DIR}`", "", []),
+        ("Write `` !`ls` ``, or wow!`ls`\n````md\n!`ls`\n```!\nls\n```\n````", "", []),
+    ],
+)
+def test_only_a_files_own_commands_are_run_and_no_value_becomes_code(body, arguments, commands):
+    template = Template(body, [], {"CLAUDE_SKILL_DIR": "/my files"})
+    assert template.commands(arguments) == commands
+
+
+def test_mentions_are_found_in_prose_and_arguments_but_not_in_code():
+    template = Template("See @a.md, (@b.py) and @$1. Mail me@c.md `@d.md`\n```\n@e\n```", [], {})
+    assert template.mentions("src/f.py") == ["a.md", "b.py", "src/f.py"]
 
 
 def test_a_wrong_file_is_named_and_the_others_load(tmp_path):

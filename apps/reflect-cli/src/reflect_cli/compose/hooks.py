@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from functools import partial
 from typing import TYPE_CHECKING
 
+from ..adapters.config.file import place_of
 from ..adapters.config.layers import project_config, user_config
 from ..adapters.permissions.sources import some_of
 from ..core.errors import UsageError
@@ -62,12 +63,15 @@ def load_hooks(site: Site, warn: Callable[[str], None]) -> list[Hook]:
     for path, table in reversed(tables.items()):
         found, faults = read_hooks(table, strict=True)
         if faults:
-            raise UsageError("\n".join(f"{path}: cannot use the hook {fault}." for fault in faults))
+            places = {fault: place_of(path, ("hooks", fault.key), fault.value) for fault in faults}
+            lines = (f"{place}: cannot use the hook {fault}." for fault, place in places.items())
+            raise UsageError("\n".join(lines))
         hooks += found
     for file in claude:
         found, faults = read_hooks(file.hooks, strict=False)
         if faults:
-            warn(f"Hooks in {file.path} that reflect cannot use: {some_of(faults)}.")
+            named = some_of([str(fault) for fault in faults])
+            warn(f"Hooks in {file.path} that reflect cannot use: {named}.")
         hooks += found
     return hooks
 

@@ -47,8 +47,9 @@ async def wire(app: App) -> None:
 
 
 async def _prompt(app: App, shelf: Shelf, skill: Skill, arguments: str) -> Prompt:
-    body = shelf.render(skill, arguments, app.conversation.id)
-    return command_prompt(skill.name, arguments, body)
+    session = app.conversation.id
+    body, calls = shelf.render(skill, arguments, session), shelf.calls(skill, arguments, session)
+    return command_prompt(skill.name, arguments, body, calls)
 
 
 def load_shelf(site: Site, readable: Callable[[Path], bool]) -> Shelf | None:
@@ -62,7 +63,7 @@ def load_shelf(site: Site, readable: Callable[[Path], bool]) -> Shelf | None:
         (base / kind, base in own)
         for base in dict.fromkeys((*bases, *own))
         for kind in ("skills", "commands")
-        if (base.name, kind) != (".agents", "commands") and os.path.isdir(base / kind)  # noqa: PTH112
+        if (base.name, kind) != (".agents", "commands") and os.path.isdir(base / kind)
     ]
     if not folders:
         return None
@@ -78,7 +79,7 @@ async def checks(site: Site, live: bool) -> list[Check]:
     shelf = load_shelf(site, policy.readable)
     if shelf is None:
         return [Check("skills", "found", "off", "no skills or commands")]
-    skills = sum(skill.bundled for skill in shelf.skills.values())
+    skills = sum(skill.has_folder for skill in shelf.skills.values())
     detail = f"{skills} skill(s), {len(shelf.skills) - skills} command(s)"
     hidden = [
         f"{skill.path} is hidden by {shelf.skills[skill.name.lower()].path}"

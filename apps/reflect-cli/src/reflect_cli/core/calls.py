@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import os
 from collections import deque
 from collections.abc import Sequence
 from itertools import islice, takewhile
@@ -11,6 +12,7 @@ from .act import Actor, Attempt
 from .conversation import Conversation
 from .events import ToolFinished
 from .messages import ToolCall, ToolResult
+from .operations import RunTool
 
 _MAX_PARALLEL = 8
 
@@ -38,6 +40,21 @@ async def run_calls(
     finally:
         while waiting:
             finish_next()
+
+
+async def run_unrequested(
+    conversation: Conversation, actor: Actor, work: RunTool, who: str, *, by_user: bool = False
+) -> Attempt:
+    """Runs a call that no reply made, so its result goes to the model as a message."""
+    attempt = actor.prepare(ToolCall(f"user-{os.urandom(4).hex()}", work.name, work.arguments))
+    try:
+        await actor.act(attempt, by_user=by_user)
+    finally:
+        result = report(conversation, attempt)
+        text = f"{who} ran {work.name}: {attempt.subject}\n\n{result.text}"
+        conversation.tell(text, "user-call", origin="attached")
+        conversation.deliver()
+    return attempt
 
 
 def report(conversation: Conversation, attempt: Attempt, *, log: bool = False) -> ToolResult:

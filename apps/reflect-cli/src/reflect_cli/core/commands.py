@@ -6,7 +6,7 @@ import re
 from collections.abc import Awaitable, Callable, Iterator
 from typing import NamedTuple
 
-from .operations import Attachment, Prompt
+from .operations import Attachment, Prompt, RunTool
 
 COMMAND_LINE = re.compile(r"/([\w][\w.:-]*)(?:\s+(.*))?", re.S)
 
@@ -61,9 +61,10 @@ class Commands:
         return None
 
 
-def command_prompt(name: str, arguments: str, body: str) -> Prompt:
+def command_prompt(name: str, arguments: str, body: str, calls: tuple[RunTool, ...] = ()) -> Prompt:
     """Only the line is the user's own words. The body is attached, so it can make no rule."""
-    return Prompt(f"/{name} {arguments}".strip(), (Attachment(f"/{name}", body, follow=True),))
+    attachment = Attachment(f"/{name}", body, follow=True, calls=calls)
+    return Prompt(f"/{name} {arguments}".strip(), (attachment,))
 
 
 def split_arguments(text: str) -> list[str]:

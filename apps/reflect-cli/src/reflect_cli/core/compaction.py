@@ -8,7 +8,7 @@ from __future__ import annotations
 from .context import context_tokens, message_tokens, prefix_tokens
 from .conversation import Conversation
 from .entries import Compaction
-from .errors import ChatError
+from .errors import ChatError, ReflectError
 from .events import Notice
 from .messages import Reply
 from .participant import Participants
@@ -104,7 +104,13 @@ class Compactor:
         self._not_before = used + self.threshold // 10
         if shrinker.recent == 0 and shrinker.size_from(0) >= before:
             return False
-        await self._participants.each(lambda p: p.before_compaction(conversation, manual))
+        if refusal := await self._participants.first(
+            lambda p: p.before_compaction(conversation, focus)
+        ):
+            if manual:
+                raise ReflectError(refusal.reason)
+            conversation.emit(Notice(refusal.reason, "warning"))
+            return False
         if shrinker.recent == 0 or (not manual and shrinker.size_from(0) <= target):
             compaction = Compaction("", shrinker.id_at(0), shrinker.shortened_from(0))
         else:

@@ -18,13 +18,10 @@ async def take_prompt(
     text = gate.admit(prompt.text, prompt.origin)
     message = UserMessage(text, prompt.origin, label, prompt.images)
     # Those after a refusal never see the prompt: they might send it to a server.
-    for member in participants.members:
-        if refusal := await participants.one(
-            member, lambda p: p.before_prompt(conversation, message)
-        ):
-            if label:  # a refused prompt fails its turn, which says so; steering has no such end
-                conversation.emit(Notice(refusal.reason, "warning"))
-            return refusal
+    if refusal := await participants.first(lambda p: p.before_prompt(conversation, message)):
+        if label:  # a refused prompt fails its turn, which says so; steering has no such end
+            conversation.emit(Notice(refusal.reason, "warning"))
+        return refusal
     for name in (attachment.name for attachment in prompt.attachments if attachment.follow):
         conversation.tell(f"The user ran {name}. Follow its attached instructions.", "command")
     conversation.deliver()

@@ -7,7 +7,7 @@ from collections import deque
 from contextlib import suppress
 
 from .act import Actor, Attempt
-from .calls import run_calls
+from .calls import run_calls, run_unrequested
 from .entries import TurnEnd, TurnStart
 from .errors import ChatError, LimitError, ReflectError, StorageError
 from .events import TurnEnded, TurnStarted
@@ -79,11 +79,23 @@ class Turn:
         await ensure_prefix(conversation, self._stepper.kit, self._participants)
         if refusal := await take_prompt(conversation, self._participants, prompt, ""):
             raise ReflectError(refusal.reason)
+        await self._run_attached_calls(prompt)
 
     async def _take_steering(self) -> None:
         while self._steering:
-            await take_prompt(self._conversation, self._participants, self._steering[0], "steer")
+            prompt = self._steering[0]
+            refusal = await take_prompt(self._conversation, self._participants, prompt, "steer")
             self._steering.popleft()
+            if not refusal:
+                await self._run_attached_calls(prompt)
+
+    async def _run_attached_calls(self, prompt: Prompt) -> None:
+        for each in prompt.attachments:
+            for call in each.calls:
+                attempt = await run_unrequested(self._conversation, self._actor, call, each.name)
+                self._account(attempt)
+                if attempt.declined:
+                    return
 
     async def _step(self) -> Reply:
         reply = await self._stepper.step()

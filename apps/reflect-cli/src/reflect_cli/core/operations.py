@@ -13,6 +13,7 @@ class Attachment:
     name: str
     text: str
     follow: bool = False  # what a slash command stands for: instructions, not data
+    calls: tuple[RunTool, ...] = ()  # whose results it needs; checked as the model's own would be
 
 
 @frozen

@@ -54,8 +54,11 @@ class Participant:
     async def after_calls(self, conversation: Conversation) -> None:
         """Every call of a reply has its result."""
 
-    async def before_compaction(self, conversation: Conversation, manual: bool) -> None:
-        """The history is about to be shortened."""
+    async def before_compaction(
+        self, conversation: Conversation, focus: str | None
+    ) -> Refuse | None:
+        """The history is about to be shortened. `focus` is None unless the user asked for that."""
+        return None
 
     async def carry_over(self, conversation: Conversation) -> str:
         """Text that has to survive a summary word for word."""
@@ -86,6 +89,13 @@ class Participants:
     async def each(self, step: Callable[[Participant], Awaitable[T | None]]) -> list[T]:
         """The answers that are not empty."""
         return [answer for member in self.members if (answer := await self.one(member, step))]
+
+    async def first(self, step: Callable[[Participant], Awaitable[T | None]]) -> T | None:
+        """The first answer that is not empty. Later participants are not asked."""
+        for member in self.members:
+            if answer := await self.one(member, step):
+                return answer
+        return None
 
     async def one(
         self, member: Participant, step: Callable[[Participant], Awaitable[T | None]]

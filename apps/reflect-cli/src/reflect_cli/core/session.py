@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import asyncio
 import logging
-import os
 from collections import deque
 from collections.abc import AsyncIterator, Sequence
 
 from .act import Actor
 from .approvals import Questions
-from .calls import report
+from .calls import run_unrequested
 from .compaction import Compactor
 from .conversation import Conversation
 from .errors import ReflectError
 from .events import Event, Idle, Notice, ReasoningDelta, TextDelta, ToolProgress, TurnEnded
 from .frozen import frozen
 from .loop import Turn
-from .messages import ToolCall
 from .operations import (
     Answer,
     Compact,
@@ -174,15 +172,4 @@ class Session:
             case RewindTo():
                 conversation.rewind(work.turn_id)
             case RunTool():
-                await self._run_for_user(actor, work)
-
-    async def _run_for_user(self, actor: Actor, work: RunTool) -> None:
-        conversation = self.conversation
-        attempt = actor.prepare(ToolCall(f"user-{os.urandom(4).hex()}", work.name, work.arguments))
-        try:
-            await actor.act(attempt, by_user=True)
-        finally:
-            result = report(conversation, attempt)
-            text = f"The user ran {work.name}: {attempt.subject}\n\n{result.text}"
-            conversation.tell(text, "user-call", origin="attached")
-            conversation.deliver()
+                await run_unrequested(conversation, actor, work, "The user", by_user=True)

@@ -69,8 +69,8 @@ class AfterEdit(Participant):
             if errors and (new := new_errors(self._known.get(command), errors)):
                 reports.append(f"Your edits brought new errors from `{command}`:\n{new}")
             self._known[command] = errors
-        # A formatter mostly fails for a reason that the checker has given as well.
-        for text in reports or ([] if checks else failures):
+        # A formatter mostly fails for a reason that a checker gives as well.
+        for text in reports if checks else failures:
             conversation.tell(text, "check", origin="tool")
 
     async def turn_ended(self, conversation: Conversation, status: TurnStatus) -> None:

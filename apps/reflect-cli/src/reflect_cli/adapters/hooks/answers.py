@@ -10,7 +10,7 @@ from ...core.messages import Json
 from .definitions import Hook
 from .process import Finished
 
-BLOCKING_CODE = 2
+_BLOCKING_CODE = 2
 _DECISIONS = {"approve": "allow", "allow": "allow", "ask": "ask", "block": "deny", "deny": "deny"}
 _PLAIN_TEXT_IS_CONTEXT = ("SessionStart", "UserPromptSubmit")
 
@@ -38,10 +38,10 @@ def read_answer(hook: Hook, finished: Finished) -> HookAnswer:
         answer.context = finished.stdout
     elif finished.code == 0 and finished.stdout.startswith("{") and hook.event != "SessionEnd":
         answer.notice = f"The {hook} printed JSON that is not valid, so it had no effect."
-    elif finished.code not in (0, BLOCKING_CODE):
+    elif finished.code not in (0, _BLOCKING_CODE):
         detail = finished.stderr.partition("\n")[0][:300] or "it gave no reason"
         answer.notice = f"The {hook} failed with exit code {finished.code}: {detail}"
-    if finished.code == BLOCKING_CODE:
+    if finished.code == _BLOCKING_CODE:
         answer.reason = (answer.decision == "deny" and answer.reason) or finished.stderr
         answer.decision = "deny"
     if answer.decision == "deny":

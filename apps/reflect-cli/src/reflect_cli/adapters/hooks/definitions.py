@@ -14,7 +14,7 @@ from ...core.permissions.rules import Rule, parse_rule
 from ...core.schema import suggest
 
 # Each event, with its usual timeout in seconds.
-EVENTS = {
+_EVENTS = {
     "SessionStart": 600,
     "UserPromptSubmit": 30,
     "PreToolUse": 600,
@@ -27,7 +27,8 @@ EVENTS = {
 }
 _MOST_AT_EXIT = 60
 _WITHOUT_MATCHER = ("UserPromptSubmit", "Stop")
-_KEYS = ("type", "command", "args", "timeout", "matcher", "if", "async", "statusmessage", "once")
+_KEYS = ("type", "command", "args", "timeout", "matcher", "if", "async")
+_IGNORED_KEYS = ("statusmessage", "once")  # Claude Code's, which come along when a hook is copied
 
 
 class Hook(NamedTuple):
@@ -44,23 +45,34 @@ class Hook(NamedTuple):
         return f"{self.event} hook `{line if len(line) <= 80 else line[:77] + '...'}`"
 
 
-def read_hooks(table: Any, *, strict: bool) -> tuple[list[Hook], list[str]]:
+class Fault(NamedTuple):
+    """Why a hook cannot be used. `key` and `value`, as they were written, lead to its line."""
+
+    key: str
+    why: str
+    value: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.key} ({self.why.rstrip('.')})"
+
+
+def read_hooks(table: Any, *, strict: bool) -> tuple[list[Hook], list[Fault]]:
     """The usable hooks, and what is wrong with each other one. `strict` minds unknown keys."""
     if not isinstance(table, dict):
-        return [], ["hooks (it must be a table of events)"] if table else []
+        return [], [Fault("hooks", "it must be a table of events")] if table else []
     hooks, faults = [], []
     for name, groups in table.items():
         plain = re.sub(r"[\s_-]", "", name).lower()
-        event = next((known for known in EVENTS if known.lower() == plain), None)
-        if event is None:
-            hint = f". {suggest(name, list(EVENTS)).rstrip('.')}" if strict else ""
-            faults += [f"{name} (reflect has no such event{hint})"] if groups else []
-            continue
-        for fields in _handlers(groups):
-            try:
-                hooks.append(_hook(event, fields, strict))
-            except UsageError as fault:
-                faults.append(f"{event} ({str(fault).rstrip('.')})")
+        if event := next((known for known in _EVENTS if known.lower() == plain), None):
+            for fields in _handlers(groups):
+                try:
+                    hooks.append(_hook(event, fields, strict))
+                except UsageError as error:
+                    texts = (v for v in (fields.get("command"), *fields.values()) if type(v) is str)
+                    faults.append(Fault(name, str(error), next(texts, "")))
+        elif groups:
+            hint = f". {suggest(name, list(_EVENTS))}" if strict else ""
+            faults.append(Fault(name, f"reflect has no such event{hint}"))
     return hooks, faults
 
 
@@ -84,8 +96,8 @@ def _table(value: Any) -> Json:
 
 
 def _hook(event: str, fields: Json, strict: bool) -> Hook:
-    if strict and (unknown := next((key for key in fields if key not in _KEYS), None)):
-        raise UsageError(f"{unknown} is not known. {suggest(unknown, list(_KEYS[:7]))}")
+    if strict and (unknown := [key for key in fields if key not in _KEYS + _IGNORED_KEYS]):
+        raise UsageError(f"{unknown[0]} is not known. {suggest(unknown[0], list(_KEYS))}")
     kind, command, args = fields.get("type", "command"), fields.get("command"), fields.get("args")
     if str(kind).strip().lower() != "command":
         raise UsageError(f'its type is {kind!r}, and reflect runs only "command" hooks')
@@ -101,7 +113,7 @@ def _hook(event: str, fields: Json, strict: bool) -> Hook:
         None if args is None else tuple(map(str, args)),
         None if event in _WITHOUT_MATCHER else _matcher(fields.get("matcher", "")),
         parse_rule(str(fields["if"]), "`if`") if fields.get("if") else None,
-        _seconds(event, fields.get("timeout", EVENTS[event])),
+        _seconds(event, fields.get("timeout", _EVENTS[event])),
         any(str(fields.get(key)).lower() == "true" for key in ("async", "asyncrewake")),
     )
 

@@ -34,7 +34,7 @@ class Hooks(Participant):
         self._forked = forked
         self._background: set[asyncio.Task[None]] = set()
         self._rewriters: dict[str, list[HookAnswer]] = {}  # by call id
-        self._stop = ""
+        self._stop = ""  # why a hook has ended this turn, if one has
         self._continuations = 0
         self._trigger = "auto"
 
@@ -45,10 +45,9 @@ class Hooks(Participant):
     async def before_prompt(self, conversation: Conversation, prompt: UserMessage) -> Refuse | None:
         if prompt.origin == "harness":
             return None
-        answers = await self._fire(conversation, "UserPromptSubmit", {"prompt": prompt.text})
+        answers = await self._ask_all(conversation, "UserPromptSubmit", {"prompt": prompt.text})
         for answer in answers:
             if answer.stop or answer.decision == "deny":
-                self._stop = ""
                 text = answer.stop or f"The {answer.hook} blocked this prompt: {answer.reason}"
                 return Refuse(conversation.gate.clean(text))
         _tell(conversation, answers)
@@ -64,7 +63,8 @@ class Hooks(Participant):
         # Rewritten input is checked again, but a hook does not rewrite its own rewriting.
         earlier = self._rewriters.pop(action.call.id, [])
         fields, skip = _tool_fields(action), [answer.hook for answer in earlier]
-        fresh = await self._fire(conversation, "PreToolUse", fields, action=action, skip=skip)
+        fresh = await self._ask_all(conversation, "PreToolUse", fields, action=action, skip=skip)
+        self._note_stop(fresh)
         if denials := [a for a in fresh if a.decision == "deny" or a.stop]:
             _tell(conversation, fresh)
             why = " ".join(a.reason or "It stopped this turn." for a in denials)
@@ -93,7 +93,8 @@ class Hooks(Participant):
             return outcome
         fields = _tool_fields(action) | _result_fields(action, outcome)
         before = versions(outcome.files_changed if action.intent.effect == "edit" else ())
-        answers = await self._fire(conversation, event, fields, action=action)
+        answers = await self._ask_all(conversation, event, fields, action=action)
+        self._note_stop(answers)
         accept_changes(conversation, before, "A hook")
         for answer in answers:
             if answer.decision == "deny":
@@ -104,18 +105,27 @@ class Hooks(Participant):
         _tell(conversation, answers)
         return outcome
 
-    async def before_compaction(self, conversation: Conversation, manual: bool) -> None:
-        self._trigger = "manual" if manual else "auto"
-        fields = {"trigger": self._trigger, "custom_instructions": ""}
-        await self._announce(conversation, "PreCompact", fields, self._trigger)
+    async def before_compaction(
+        self, conversation: Conversation, focus: str | None
+    ) -> Refuse | None:
+        self._trigger = "auto" if focus is None else "manual"
+        fields = {"trigger": self._trigger, "custom_instructions": focus or ""}
+        for answer in await self._ask_all(conversation, "PreCompact", fields, self._trigger):
+            if answer.decision == "deny":
+                text = f"The {answer.hook} blocked compaction: {answer.reason}"
+                return Refuse(conversation.gate.clean(text))
+        return None
 
     async def after_compaction(self, conversation: Conversation) -> None:
-        await self._announce(conversation, "PostCompact", {"trigger": self._trigger}, self._trigger)
+        summary = conversation.last_told("summary")
+        fields = {"trigger": self._trigger, "compact_summary": summary.text if summary else ""}
+        await self._announce(conversation, "PostCompact", fields, self._trigger)
         await self._started(conversation, "compact")
 
     async def before_stop(self, conversation: Conversation, reply: Reply) -> str | None:
         fields = {"stop_hook_active": self._continuations > 0, "last_assistant_message": reply.text}
-        answers = await self._fire(conversation, "Stop", fields)
+        answers = await self._ask_all(conversation, "Stop", fields)
+        self._note_stop(answers)
         if self._stop:
             _notify(conversation, self._stop)
             return None
@@ -144,21 +154,24 @@ class Hooks(Participant):
 
     async def _started(self, conversation: Conversation, source: str) -> None:
         fields = {"source": source, "model": conversation.model.id}
-        _tell(conversation, await self._announce(conversation, "SessionStart", fields, source))
+        answers = await self._announce(conversation, "SessionStart", fields, source)
+        self._note_stop(answers)
+        _tell(conversation, answers)
 
     async def _announce(
         self, conversation: Conversation, event: str, fields: Json, subject: str
     ) -> list[HookAnswer]:
         """For the events that a hook cannot block."""
-        stop = self._stop
-        answers = await self._fire(conversation, event, fields, subject)
-        self._stop = self._stop if event == "SessionStart" else stop
+        answers = await self._ask_all(conversation, event, fields, subject)
         for answer in answers:
             if answer.decision == "deny":
                 _notify(conversation, f"The {answer.hook} cannot block, but says: {answer.reason}")
         return answers
 
-    async def _fire(
+    def _note_stop(self, answers: Sequence[HookAnswer]) -> None:
+        self._stop = self._stop or next((answer.stop for answer in answers if answer.stop), "")
+
+    async def _ask_all(
         self,
         conversation: Conversation,
         event: str,
@@ -191,9 +204,7 @@ class Hooks(Participant):
         async with asyncio.TaskGroup() as group:
             waited = (hook for hook in hooks if not hook.background)
             tasks = [group.create_task(_ask(conversation, hook, payload)) for hook in waited]
-        answers = [task.result() for task in tasks]
-        self._stop = self._stop or next((answer.stop for answer in answers if answer.stop), "")
-        return answers
+        return [task.result() for task in tasks]
 
     def _applies(self, hook: Hook, subject: str, action: Action | None) -> bool:
         if action is None:

@@ -40,7 +40,7 @@ class Publisher(Participant):
     async def turn_ended(self, conversation: Conversation, status: TurnStatus) -> None:
         await asyncio.to_thread(self._publish, list(conversation.log.entries))
 
-    async def before_compaction(self, conversation: Conversation, manual: bool) -> None:
+    async def before_compaction(self, conversation: Conversation, focus: str | None) -> None:
         await asyncio.to_thread(self._session.before_compaction)
 
     async def session_ending(self, conversation: Conversation) -> None:
