@@ -1,12 +1,45 @@
-"""`reflect models`, and what `reflect doctor` says of the model, when something is amiss."""
+"""What the settings, `reflect models` and `reflect doctor` say when the model is amiss."""
 
 import json
 import sys
+
+import pytest
 
 
 def rows(reflect, part):
     report = json.loads(reflect.run("doctor", "--json").stdout)
     return {row["name"]: row for row in report["checks"] if row["part"] == part}
+
+
+@pytest.mark.parametrize(
+    ("text", "place"),
+    [
+        ('# mine\nmodel = "antropic/x"', "line 2: There is no provider"),
+        ('model = "vllm/x"\ncheap_model = "x"', "line 2: 'x' is not a route"),
+        ('model = "vllm/x"\n\neffort = "huge"', "line 3: effort is one of"),
+        ('[routes]\ngood = ["vllm/x"]\nbad = ["nobody/x"]', "line 3: Route 'bad'"),
+    ],
+)
+def test_a_setting_that_relay_refuses_is_named_by_its_line(reflect, text, place):
+    reflect.home.mkdir(exist_ok=True)
+    (reflect.home / "config.toml").write_text(text)
+    result = reflect.exec("go")
+    assert result["exit"] == 2
+    assert f"{reflect.home / 'config.toml'}, {place}" in result["error"]
+
+
+def test_a_wrong_model_is_blamed_on_the_project_or_the_flag_that_gave_it(reflect):
+    reflect.configure('model = "vllm/x"')
+    reflect.write(".reflect/config.toml", 'model = "nobody/x"')
+    assert str(reflect.project / ".reflect/config.toml") in reflect.exec("go")["error"]
+    assert "config.toml" not in reflect.exec("go", "-m", "other/x")["error"]
+
+
+def test_an_effort_may_be_written_in_capitals(reflect):
+    reflect.configure('effort = "High"')
+    server = reflect.serve(["ok"])
+    reflect.exec("go")
+    assert server.requests[0].body["reasoning_effort"] == "high"
 
 
 def test_a_mistyped_model_does_not_hide_the_list_that_would_correct_it(reflect):

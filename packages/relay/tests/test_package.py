@@ -161,3 +161,11 @@ async def test_the_test_double_plays_failures_and_notices_its_end():
     assert (await engine.generate(ask("a/b"))).text == "a/b"
     with pytest.raises(AssertionError, match="no reply for request 3"):
         await engine.generate(ask())
+
+
+def test_the_catalog_script_refuses_a_list_without_models_before_it_deletes_any(tmp_path):
+    (tmp_path / "prices.json").write_text("{}")
+    command = [sys.executable, HERE.parent / "scripts/build_catalog.py", tmp_path / "prices.json"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (done.returncode, "no chat models" in done.stderr) == (2, True)
+    assert Engine().info("sonnet").known

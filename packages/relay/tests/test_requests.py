@@ -256,6 +256,9 @@ async def test_a_wrong_request_is_explained_before_anything_is_sent(serve, setti
     [
         (lambda: Message.tool_result("1", {"degrees": 3}), "json.dumps"),
         (lambda: Tool("weather", "", Message), "model_json_schema"),
+        (lambda: ToolCall("1", "weather", '{"city": "Oslo"}'), "json.loads"),
+        (lambda: ask(["a/x", "b/x"]), "route"),
+        (lambda: Engine().stream("hi"), "Pass a Request"),
         (lambda: Tool({"type": "function"}), "a name"),
         (lambda: Image("https://example.invalid/cat"), "from_bytes"),
         (lambda: Image("cat.png"), "from_bytes"),
@@ -289,6 +292,15 @@ async def test_an_error_that_quotes_the_request_does_not_cost_the_usage(serve):
     async with engine_for(server) as engine:
         await engine.generate(ask(temperature=0.2))
         assert engine.info("w/m").quirks == {"no_sampling"}
+
+
+async def test_one_rejected_effort_level_does_not_cost_later_requests_theirs(serve):
+    complaint = "Unsupported value: 'reasoning_effort' does not support 'none' with this model."
+    server = serve([Reply(status=400, message=complaint), "ok", "ok"])
+    async with engine_for(server) as engine:
+        for effort in ("none", "high"):
+            await engine.generate(ask(effort=effort))
+    assert [r.body.get("reasoning_effort") for r in server.requests] == ["none", None, "high"]
 
 
 async def test_a_gemini_model_that_cannot_think_is_asked_again_without_an_effort(serve):

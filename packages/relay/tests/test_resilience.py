@@ -165,6 +165,17 @@ async def test_leaving_a_stream_closes_its_socket(serve, how):
         await until(lambda: server.open_connections == 0)
 
 
+async def test_closing_the_engine_does_not_make_its_requests_start_again(serve):
+    server = serve([Reply("so far", fault="stall"), "billed twice"])
+    async with engine_for(server, max_retries=3) as engine:
+        events = engine.stream(ask())
+        await anext(events)
+    with pytest.raises(TransportError, match="engine was closed"):
+        async for _ in events:
+            pass
+    assert len(server.requests) == 1
+
+
 async def test_a_server_that_is_down_is_named():
     with socket.socket() as held:
         held.bind(("127.0.0.1", 0))

@@ -16,6 +16,7 @@ from ._errors import (
     InvalidRequestError,
     RelayError,
     RelayTimeoutError,
+    TransportError,
 )
 from ._events import Done, Event, Retry, RouteChange
 from ._exchange import Exchange, Timeouts
@@ -64,6 +65,7 @@ class Dispatch:
         if model != home:
             why = "is failing" if home in self._live else "cannot see images"
             yield RouteChange(home, model, f"{home} {why}")
+        times_closed = self._site.times_closed
         while True:
             exchange, key, spoke = None, None, False
             try:
@@ -90,6 +92,8 @@ class Dispatch:
                 yield RouteChange(model, following, str(error))
             model = following
             await asyncio.sleep(delay)
+            if self._site.times_closed != times_closed:  # A retry would outlive its engine.
+                raise TransportError("The engine was closed during the request.", retryable=False)
 
     def _plan(self, api_key: str | None, deadline: float | None) -> str:
         """Line the deployments up, and return the one that the request belongs on."""

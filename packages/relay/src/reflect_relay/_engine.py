@@ -26,7 +26,7 @@ from ._site import Site
 if TYPE_CHECKING:
     import httpx
 
-_CATALOG_URL = (
+CATALOG_URL = (
     "https://raw.githubusercontent.com/BerriAI/litellm/main/model_prices_and_context_window.json"
 )
 
@@ -96,7 +96,7 @@ class Engine:
         await self.aclose()
 
     async def aclose(self) -> None:
-        """Close the engine's own connections."""
+        """Close the engine's own connections. Requests in flight on them fail."""
         await self._site.close()
 
     # Requests
@@ -114,6 +114,8 @@ class Engine:
         `api_key` is used for this request alone. `deadline` is the seconds that all its attempts
         may take. Cancelling the task or closing the generator closes the socket.
         """
+        if not isinstance(request, Request):
+            raise ConfigError("Pass a Request, such as Request(model, [Message.user('hi')]).")
         policy = self._policy
         if retry_after_output is not None:
             policy = policy._replace(retry_after_output=retry_after_output)
@@ -162,7 +164,7 @@ class Engine:
             await detect(self._site, *self._site.models.split(deployment))
         return self.info(model)
 
-    async def refresh_catalog(self, url: str = _CATALOG_URL) -> int:
+    async def refresh_catalog(self, url: str = CATALOG_URL) -> int:
         """Download current limits and prices into the state folder; return how many models."""
         from ._catalog_source import refresh
 

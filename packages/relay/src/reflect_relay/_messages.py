@@ -73,6 +73,8 @@ class ToolCall:
     replay: Json | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
+        if self.arguments is not None and not isinstance(self.arguments, dict):
+            raise ConfigError("A call's arguments are a dict. Read JSON text with json.loads().")
         if not self.raw_arguments and self.arguments is not None:
             object.__setattr__(self, "raw_arguments", compact(self.arguments))
 

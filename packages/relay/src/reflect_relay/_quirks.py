@@ -73,7 +73,7 @@ _COMPLAINTS = (
     (r"thinking\.type\.disabled.{0,20}not supported", "always_thinks"),
     (r"tools with reasoning_effort", "no_effort_with_tools"),
     (
-        rf"does not support (?:thinking|effort level|parameter reasoning)"
+        rf"does not support (?:thinking|parameter reasoning)"
         rf"|{_REJECTS}.{{0,40}}reasoning[._]effort"
         rf"|reasoning[._]effort.{{0,20}}{_REJECTS}"
         r"|thinking (?:level )?is not (?:supported|enabled)",
@@ -95,7 +95,7 @@ _COMPLAINTS = (
     # Last, because a server that quotes the whole request in its error always matches.
     (r"stream_options", "no_stream_options"),
 )
-# These are about one request's history or schema, so their remedy must not reach other requests.
+# These are about one request's history, schema or effort: the remedy must not reach other requests.
 _COMPLAINTS_OF_ONE_REQUEST = (
     (
         r"bound to a different|(?:invalid|corrupted).{0,20}signature|signature.{0,30}not valid"
@@ -107,6 +107,7 @@ _COMPLAINTS_OF_ONE_REQUEST = (
         r"|function calling with a response mime type",
         "schema_in_prompt",
     ),
+    (r"does not support effort level|unsupported value.{0,40}reasoning[._]effort", "no_effort"),
 )
 
 

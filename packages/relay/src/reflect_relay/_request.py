@@ -79,6 +79,8 @@ class Request:
     extra_body: Mapping[str, Any] | None = None
 
     def __post_init__(self) -> None:
+        if not isinstance(self.model, str):
+            raise ConfigError("model is one PROVIDER/MODEL. For fallbacks, name a route.")
         for name, (kind, sample) in _LISTS.items():
             given = getattr(self, name) or ()
             single = isinstance(given, str) or not isinstance(given, Iterable)

@@ -53,6 +53,7 @@ class Site:
         self._env, self._client, self._connect_timeout = env, client, connect_timeout
         self._cloud: CloudSignIn | None = None
         self._detected: set[str] = set()
+        self.times_closed = 0  # It can be used again after that, as under a new event loop.
 
     @cached_property
     def transport(self) -> Transport:
@@ -71,6 +72,7 @@ class Site:
         return any(server.origin == origin for server in servers)
 
     async def close(self) -> None:
+        self.times_closed += 1
         if "transport" in vars(self):
             await self.transport.close()
 

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
-from contextlib import AsyncExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AsyncExitStack, contextmanager
 
 from reflect_relay import ConfigError, Engine, Gateway, Message, Request
 
-from ..adapters.config.file import line_of
-from ..adapters.config.layers import user_config
+from ..adapters.config.file import place_of
+from ..adapters.config.layers import project_config, user_config
 from ..adapters.relay import RelayChat, as_usage_error
-from ..adapters.textfile import read_text
 from ..core.errors import UsageError
 from ..core.events import Notice
 from ..core.frozen import frozen
@@ -56,7 +55,11 @@ def build_engine(site: Site, more: Sequence[Gateway] = ()) -> Engine:
             idle_timeout=site.settings.idle_timeout,
         )
     except ConfigError as error:
-        raise UsageError(f"{user_config(site.home)}: {error}") from error
+        path = user_config(site.home)
+        for route in site.settings.routes:
+            if str(error).startswith(f"Route {route!r}"):
+                raise UsageError(f"{place_of(path, ('routes', route))}: {error}") from error
+        raise UsageError(f"{path}: {error}") from error
 
 
 def _gateway(site: Site, name: str, table: Json) -> Gateway:
@@ -65,8 +68,35 @@ def _gateway(site: Site, name: str, table: Json) -> Gateway:
     except ConfigError as error:
         path, said = user_config(site.home), str(error)
         blamed = sorted((key for key in table if key in said), key=said.index)[:1]
-        line = line_of(read_text(path) or "", ("gateways", name, *blamed))
-        raise UsageError(f"{path}, line {line}: {error}") from error
+        raise UsageError(f"{place_of(path, ('gateways', name, *blamed))}: {error}") from error
+
+
+@contextmanager
+def _blaming(site: Site, setting: str, value: str | None) -> Iterator[None]:
+    """Names the line that holds a value which relay refuses, if a config file holds it."""
+    try:
+        yield
+    except ConfigError as error:
+        if value is None or value != getattr(site.settings, setting):
+            raise UsageError(str(error)) from error
+        in_project = setting in site.layers.harmless or (
+            site.trusted and setting in site.layers.needing_trust
+        )
+        path = project_config(site.workspace) if in_project else user_config(site.home)
+        raise UsageError(f"{place_of(path, (setting,))}: {error}") from error
+
+
+def _effort(options: Options, site: Site) -> str | None:
+    given = options.effort or site.settings.effort
+    effort = given.strip().lower() if given else None
+    with _blaming(site, "effort", given):
+        Request("any/model", [Message.user("")], effort=effort)  # relay knows the valid levels
+    return effort
+
+
+def _full_id(engine: Engine, site: Site, setting: str, model: str) -> str:
+    with _blaming(site, setting, model):
+        return engine.info(model).id
 
 
 def configured_model(site: Site, flag: str | None = None) -> str | None:
@@ -78,6 +108,7 @@ async def connect(
 ) -> Link:
     if options.local and options.model:
         raise UsageError("--local and --model each choose the model. Give only one of them.")
+    effort = _effort(options, site)
     engine = await stack.enter_async_context(build_engine(site))
     with as_usage_error():
         name = None if options.local else configured_model(site, options.model)
@@ -88,10 +119,9 @@ async def connect(
             gateway = await _managed_gateway(options, site, emit, stack)
             engine = await stack.enter_async_context(build_engine(site, [gateway]))
             name = cheap_model = f"{gateway.id}/{gateway.main_model}"  # nothing leaves the machine
-        name = engine.info(name).id
+        name = _full_id(engine, site, "model", name)
+        cheap_model = cheap_model and _full_id(engine, site, "cheap_model", cheap_model)
         line = await _examine(engine, name, emit)
-        effort = options.effort or site.settings.effort
-        Request(name, [Message.user("")], effort=effort)  # relay knows the valid levels
         chat = RelayChat(engine, cheap_model)
         secrets = engine.secret_values(name, chat.cheap_model(name))
     return Link(engine, chat, chat.describe(name), effort, secrets, line)
