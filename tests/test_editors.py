@@ -163,6 +163,8 @@ async def test_permissions_modes_and_questions(reflect):
         await turn(*failing)
         last = editor.calls(session)[-1]
         assert (last.title, last.status) == ("mkdir made", "failed")
+        await turn(*handed[:1], Reply(calls=[edit("a.txt", "3", "4")]), answers=["reject_once"])
+        assert path.read_text() == "3\n" and "Agent" not in server.requests[-1].tools
 
         await editor.agent.set_session_mode(session, "plan")
         plan = Reply(calls=[Call("ExitPlanMode", {"plan": "# Do it"})])

@@ -105,6 +105,26 @@ def test_a_command_runs_beside_an_approval_and_does_not_answer_it(reflect, termi
     assert (reflect.project / "made").exists()
 
 
+def test_escape_at_a_subagents_approval_stops_the_whole_turn(reflect, terminal):
+    task = Call("Agent", {"description": "Make it", "prompt": "Make it", "write": True})
+    server = reflect.serve([Reply(calls=[task]), make(), "Carrying on regardless."])
+    term = terminal("--mode", "ask")
+    term.send("go")
+    term.see("Run this command?")
+    term.press(ESC)
+    term.see("Stopped.")
+    assert len(server.requests) == 2
+
+
+def test_a_list_taller_than_the_window_says_that_there_is_more(reflect, terminal):
+    reflect.serve([])
+    term = terminal(rows=12)
+    term.send("/effort")
+    term.see("1 of 8")
+    term.press(UP)
+    term.see("❯ 8. max")
+
+
 def test_an_answer_carries_its_paste_and_a_choices_label_beats_its_number(reflect, terminal):
     workers = Call("AskUser", {"question": "Workers?", "choices": ["2", "4"]})
     log = Call("AskUser", {"question": "What does the log say?"})

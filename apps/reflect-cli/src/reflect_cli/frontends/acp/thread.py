@@ -35,7 +35,7 @@ class Thread:
         self._view = View(app.conversation, takes_notices=notices)
         self._offered: schema.AvailableCommandsUpdate | None = None
         self._tasks: set[asyncio.Task[Any]] = set()
-        self._waits: set[asyncio.Task[Any]] = set()  # what a cancel ends, beside the turn
+        self._waits: set[asyncio.Task[Any]] = set()  # those that a cancel ends, as it ends the turn
         self._one_prompt = asyncio.Lock()
         self._prompted = asyncio.Event()  # the first prompt has come
         self._idle, self._closing = asyncio.Event(), asyncio.Event()
@@ -168,6 +168,8 @@ class Thread:
             opening, call = self._view.calls.asking(event.approval)
             await self._send(opening)
             choice = await self._ask(call, questions.for_approval(event.approval))
+            if choice is None and self._view.calls.is_of_subagent(event.approval.call):
+                self._app.session.submit(Interrupt())  # a refusal alone ends only the subagent
         finally:
             self._app.session.submit(Answer(event.id, choice is not None, choice == "always"))
 

@@ -42,7 +42,7 @@ class _Mention:
 
 
 async def compose(app: App, draft: Draft) -> Composed:
-    """Raises `UsageError` for what cannot be attached, so that the user can mend the message."""
+    """Raises `UsageError` for what cannot be attached, so that the user can correct the message."""
     text = draft.text.strip()
     if gone := [label for label in _PASTE.findall(text) if label not in draft.pastes]:
         raise UsageError(f"{gone[0]} was not kept. Delete that and paste it again.")

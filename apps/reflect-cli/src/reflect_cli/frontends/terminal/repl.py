@@ -46,14 +46,14 @@ class Repl:
         self.failed = False  # whether the last turn failed
         self._history = PromptHistory(app.site.home, app.site.workspace.project_id)
         self._modes: list[Mode] = ["auto", "ask", "plan"]
-        self._changes: list[SetModel] = []  # perhaps still queued behind a turn
+        self._changes: list[SetModel] = []  # kept, since an interrupt drops queued operations
         self._idle = asyncio.Event()
         self._idle.set()
         self._command: asyncio.Task[None] | None = None
         self._question: asyncio.Task[None] | None = None
 
     async def run(self, first: Prompt | Draft | None) -> None:
-        """Until the user leaves. `draw` must be running beside it."""
+        """Handles input until the user leaves. `draw` must be running beside it."""
         screen, app = self.screen, self.app
         screen.live, screen.on_shortcut = self.view, self._shortcut
         screen.suggest = Completer(app.site.workspace, app.policy.readable, lambda: table.of(app))
@@ -79,7 +79,7 @@ class Repl:
             screen.refresh()
 
     async def draw(self) -> None:
-        """Ends when the session has closed."""
+        """Shows the session's events until it has closed."""
         async for event in self.app.session.events():
             try:
                 self._take(event)
@@ -187,7 +187,7 @@ class Repl:
         if name == "expand":
             self.view.expand()
         elif name == "mode":
-            # `full` is in the round only once the user has chosen it by name.
+            # `full` joins the cycle only once the user has chosen it by name.
             self._modes += [] if mode in self._modes else [mode]
             self.submit(SetMode(self._modes[(self._modes.index(mode) + 1) % len(self._modes)]))
         elif self._command and not self._command.done():
@@ -212,7 +212,7 @@ class Repl:
                 self.screen.refresh()
 
     def _give_back(self) -> None:
-        """Steering that the model will never hear returns to the editor."""
+        """Steering that never reached the model returns to the editor."""
         while self.view.steering:
             self.screen.offer(self.view.steering.pop())
 

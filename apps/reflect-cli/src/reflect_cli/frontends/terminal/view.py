@@ -60,6 +60,10 @@ class View:
     def busy(self) -> bool:
         return self.working or self.in_command
 
+    @property
+    def has_subagents(self) -> bool:
+        return any(running.name == "Agent" for running in self._running.values())
+
     def begin(self) -> None:
         if not self.working:
             self.working, self._since = True, time.monotonic()

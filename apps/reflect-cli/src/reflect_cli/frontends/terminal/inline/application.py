@@ -1,4 +1,4 @@
-"""prompt_toolkit's application, fitted to living under a scrollback that keeps growing."""
+"""prompt_toolkit's application and output, adapted to redraw a few rows below the scrollback."""
 
 from __future__ import annotations
 
@@ -89,7 +89,7 @@ class InlineApplication(Application[None]):
 
 @contextmanager
 def _with_modes(modes: list[Any]) -> Iterator[None]:
-    """For as long as the shell or an editor has the terminal."""
+    """Restores the user's terminal modes while the shell or an editor has the terminal."""
     import termios
 
     ours = termios.tcgetattr(0)

@@ -29,6 +29,7 @@ class Panel:
         self._moved = False  # an arrow key came after the last edit
         self._commenting: int | None = None  # the choice that the text is being written for
         self._holds_message = bool(buffer.text.strip())  # begun before the question came
+        self._room = _MOST_SHOWN  # how many choices fitted in the last frame
 
     def edited(self) -> None:
         self._moved = False
@@ -121,9 +122,9 @@ class Panel:
     def rows_below(self, width: int, height: int) -> list[Text]:
         rows = self._choice_rows(width, height) if self.listing and self.question.searchable else []
         back = "cancel" if self._commenting is None else "go back"
-        return [*rows, Text(f"  {self._hint(len(rows))} · esc to {back}", "dim")]
+        return [*rows, Text(f"  {self._hint()} · esc to {back}", "dim")]
 
-    def _hint(self, shown: int) -> str:
+    def _hint(self) -> str:
         selected = self.selected
         if selected is None:
             if self._text_goes_to() is not None:
@@ -131,16 +132,15 @@ class Panel:
             if not self.question.interrupts:
                 return "nothing matches"
             return "enter sends your message" + (" · ↑↓ to choose" if self.listing else "")
-        if not self.question.searchable:
-            return "enter to choose"
         matching = self._matching()
-        place = f"{matching.index(selected) + 1} of {len(matching)} · "
-        return f"{place if len(matching) > shown else ''}type to search"
+        hint = "type to search" if self.question.searchable else "enter to choose"
+        place = f"{matching.index(selected) + 1} of {len(matching)}"
+        return f"{place} · {hint}" if len(matching) > self._room else hint
 
     def _choice_rows(self, width: int, height: int) -> list[Text]:
         matching, selected, searchable = self._matching(), self.selected, self.question.searchable
         place = 0 if selected is None else matching.index(selected)
-        room = max(1, min(_MOST_SHOWN, height - 1))
+        self._room = room = max(1, min(_MOST_SHOWN, height - 1))
         first = max(0, min(place - room // 2, len(matching) - room))
         shown = [(n, self.question.choices[n]) for n in matching[first : first + room]]
         labels = [Text(one_line(choice.label, 300)) for _, choice in shown]
