@@ -70,8 +70,8 @@ def live(root, model, team):
     project_id = find_workspace(project).project_id
     AnswerStore(home, project_id).change("deny", "Bash(git push *)", keep=True)
     PromptHistory(home, project_id).add("Change the greeting")
-    offer = catalog.Offer("mcp__docs__find", "find", "Finds a page.", {"type": "object"})
-    catalog.keep(home / "mcp/catalogs/docs.json", catalog.Catalog((offer,), at=1.0))
+    offer = catalog.CatalogTool("mcp__docs__find", "find", "Finds a page.", {"type": "object"})
+    catalog.save_catalog(home / "mcp/catalogs/docs.json", catalog.Catalog((offer,), at=1.0))
     shutil.copy(project / ".git/reflect-project-id", project)
     shutil.rmtree(project / ".git")
 

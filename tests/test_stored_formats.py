@@ -111,7 +111,7 @@ def test_every_stored_thing_still_has_its_effect(state):
     assert "Bash(git push *)" in denied.text
 
     assert PromptHistory(state.home, state.project_id).load() == ["Change the greeting"]
-    assert catalog.recall(state.one("mcp/catalogs/*")).tools[0].name == "mcp__docs__find"
+    assert catalog.load_catalog(state.one("mcp/catalogs/*")).tools[0].name == "mcp__docs__find"
 
 
 def make_newer(path):
@@ -168,7 +168,7 @@ def test_newer_caches_are_ignored_and_not_replaced(state):
     servers, prompts = state.one("mcp/catalogs/*"), state.one("history/*")
     prompts.write_text(prompts.read_text() * 3000)
     before = {path: make_newer(path) for path in (servers, prompts)}
-    assert catalog.recall(servers) is None
-    catalog.keep(servers, catalog.Catalog())
+    assert catalog.load_catalog(servers) is None
+    catalog.save_catalog(servers, catalog.Catalog())
     PromptHistory(state.home, state.project_id).load(trim=True)
     assert {path: path.read_bytes() for path in before} == before

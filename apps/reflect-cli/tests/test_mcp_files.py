@@ -136,10 +136,10 @@ def test_the_first_stored_list_opens_and_a_newer_one_is_left_alone(tmp_path):
     (path := tmp_path / "a.json").write_text(
         json.dumps({"version": 1, "catalog": {"tools": [tool]}})
     )
-    assert catalog.recall(path).tools[0].name == "mcp__a__b"
+    assert catalog.load_catalog(path).tools[0].name == "mcp__a__b"
     path.write_text('{"version": 2}')
-    catalog.keep(path, catalog.Catalog())
-    assert catalog.recall(path) is None and path.read_text() == '{"version": 2}'
+    catalog.save_catalog(path, catalog.Catalog())
+    assert catalog.load_catalog(path) is None and path.read_text() == '{"version": 2}'
 
 
 @pytest.fixture
@@ -166,6 +166,7 @@ def test_add_and_remove_keep_the_rest_of_the_file(mcp, isolated, tmp_path, newli
         (("add", "docs", "x"), "reflect mcp remove docs"),
         (("add", "new", "npx", "-y", "x"), "Put -- before"),
         (("add", "a b", "x"), "Try a_b"),
+        (("add", "new", "caf\udce9"), "not UTF-8"),
         (("remove", "dosc"), "Did you mean docs?"),
     ):
         code, text = mcp(*words)

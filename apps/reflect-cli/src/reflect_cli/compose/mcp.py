@@ -53,23 +53,21 @@ def load_entries(site: Site, faults: list[str]) -> list[Entry]:
         return []
     from ..adapters.mcp.definitions import from_config
 
-    entries = [
-        *(project_entries(site, faults, config=False) if site.trusted else ()),
-        *from_config(user_config(site.home), site.layers.user.get("mcp", {})),
-        *(project_entries(site, faults, config=True) if site.trusted else ()),
-    ]
+    entries = from_config(user_config(site.home), site.layers.user.get("mcp", {}))
+    if site.trusted:
+        own, from_json = project_entries(site, faults)
+        entries = [*from_json, *entries, *own]
     return sorted({e.name.lower(): e for e in entries}.values(), key=lambda entry: entry.name)
 
 
-def project_entries(site: Site, faults: list[str], *, config: bool) -> list[Entry]:
-    """Those of the project's config, or of its `.mcp.json`, whether it is trusted or not."""
+def project_entries(site: Site, faults: list[str]) -> tuple[list[Entry], list[Entry]]:
+    """Those of the project's config and those of its `.mcp.json`, whether it is trusted or not."""
     from ..adapters.mcp.definitions import from_config, from_json
 
-    if not config:
-        return from_json(site.workspace.root / ".mcp.json", faults)
     claimed = site.layers.needing_trust.items()
-    section = {name[4:]: value for name, value in claimed if name.startswith("mcp.")}
-    return from_config(project_config(site.workspace), section)
+    section = {key.removeprefix("mcp."): value for key, value in claimed if key.startswith("mcp.")}
+    own = from_config(project_config(site.workspace), section)
+    return own, from_json(site.workspace.root / ".mcp.json", faults)
 
 
 def launch_of(site: Site, entry: Entry, tokens: TokenKit) -> Launch:

@@ -8,7 +8,7 @@ from dataclasses import field
 from typing import Any
 
 from ..adapters.files.background import start
-from ..adapters.mcp.catalog import Offer
+from ..adapters.mcp.catalog import CatalogTool
 from ..adapters.mcp.errors import ServerError
 from ..adapters.mcp.hub import Hub
 from ..adapters.mcp.server import Server
@@ -52,9 +52,9 @@ class ServerTool(Tool[Json]):
             context.progress(f"{conversation.gate.clean(text)[:300]}\n")
 
         try:
-            offer = await self._offer()
-            if offer.own_name:
-                result = await server.ask(lambda link: link.call(offer.own_name, args, show))
+            entry = await self._catalog_entry()
+            if entry.own_name:
+                result = await server.ask(lambda link: link.call(entry.own_name, args, show))
             else:
                 result = await server.ask(lambda link: link.read(str(args.get("uri", ""))))
         except ServerError as error:
@@ -65,10 +65,10 @@ class ServerTool(Tool[Json]):
         )
         failed = bool(result.get("isError"))
         if failed and not self.spec.schema:  # the model may never have seen it
-            text += f"\n\nArguments of {offer.name}: {json.dumps(offer.schema)}"
+            text += f"\n\nArguments of {entry.name}: {json.dumps(entry.schema)}"
         return Outcome(text, failed, images)
 
-    async def _offer(self) -> Offer:
+    async def _catalog_entry(self) -> CatalogTool:
         server = self._server
         await server.settled()
         if not (server.catalog and any(tool.name == self.name for tool in server.catalog.tools)):

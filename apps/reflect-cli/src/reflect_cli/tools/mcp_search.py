@@ -5,8 +5,9 @@ from __future__ import annotations
 import asyncio
 import json
 import time
+from collections.abc import Sequence
 
-from ..adapters.mcp.catalog import Offer, Resource
+from ..adapters.mcp.catalog import CatalogTool, Resource
 from ..adapters.mcp.hub import Hub
 from ..adapters.mcp.search import ranked
 from ..adapters.mcp.server import Server
@@ -48,11 +49,12 @@ class McpSearch(Tool[Arguments]):
         found = self._tools(query)
         parts = self._matches(query, found) if query else []
         if not parts:
-            parts = [f"Nothing matches {query!r}."] * bool(query) + self._overview()
+            parts = [f"Nothing matches {query!r}."] if query else []
+            parts += self._overview()
         parts += [f"{s.name}: {s.state}" for s in servers if s.starting or s.fault]
         return Outcome("\n\n".join(parts), waiting=any(server.starting for server in servers))
 
-    def _tools(self, query: str) -> list[tuple[Server, Offer]]:
+    def _tools(self, query: str) -> list[tuple[Server, CatalogTool]]:
         items = [
             (tool.name, f"{tool.description} {' '.join(tool.schema['properties'])}", (server, tool))
             for server in self._hub.servers
@@ -61,7 +63,7 @@ class McpSearch(Tool[Arguments]):
         ]
         return ranked(query, items) if query else [item for _, _, item in items]
 
-    def _matches(self, query: str, found: list[tuple[Server, Offer]]) -> list[str]:
+    def _matches(self, query: str, found: list[tuple[Server, CatalogTool]]) -> list[str]:
         best, rest = found[:_IN_FULL], [tool.name for _, tool in found[_IN_FULL:]]
         parts = [
             f"{tool.name}\n{tool.description}\nArguments: {_compact(tool.schema)}"
@@ -77,10 +79,11 @@ class McpSearch(Tool[Arguments]):
             items = [
                 (r.uri, f"{server.name} resource {r.description}", r) for r in catalog.resources
             ]
-            matching = ranked(query, items)
             if reader := catalog.reader:
-                shown = matching or catalog.resources * any(tool is reader for _, tool in best)
-                parts += _resources(reader, list(shown))
+                if matching := ranked(query, items):
+                    parts.append(_resources(reader, matching))
+                elif any(tool is reader for _, tool in best):
+                    parts.append(_resources(reader, catalog.resources))
         return parts
 
     def _overview(self) -> list[str]:
@@ -89,18 +92,20 @@ class McpSearch(Tool[Arguments]):
             if (catalog := server.catalog) and catalog.tools and not server.fault:
                 parts.append(_some([tool.name for tool in catalog.tools], 2 * _BY_NAME))
                 if reader := catalog.reader:
-                    parts += _resources(reader, list(catalog.resources))
+                    parts.append(_resources(reader, catalog.resources))
         return [*parts, "Search for a name to see its arguments."] if parts else []
 
 
-def _resources(reader: Offer, resources: list[Resource]) -> list[str]:
+def _resources(reader: CatalogTool, resources: Sequence[Resource]) -> str:
     lines = [f"- {each.uri} ({each.description})" for each in resources[:_RESOURCES]]
-    lines += [f"and {len(resources) - _RESOURCES} more"] * (len(resources) > _RESOURCES)
-    return ["\n".join([f'Resources, for {reader.name} with {{"uri": ...}}:', *lines])] * bool(lines)
+    if len(resources) > _RESOURCES:
+        lines.append(f"and {len(resources) - _RESOURCES} more")
+    return "\n".join([f'Resources, for {reader.name} with {{"uri": ...}}:', *lines])
 
 
 def _some(names: list[str], limit: int) -> str:
-    return ", ".join(names[:limit]) + f" and {len(names) - limit} more" * (len(names) > limit)
+    more = f" and {len(names) - limit} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + more
 
 
 def _compact(schema: object) -> str:

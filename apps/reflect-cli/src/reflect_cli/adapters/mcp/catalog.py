@@ -1,4 +1,4 @@
-"""What a server offers, and the copy from its last run that spares a session the wait for it."""
+"""What a server entries, and the copy from its last run that spares a session the wait for it."""
 
 from __future__ import annotations
 
@@ -23,9 +23,7 @@ _READ_RESOURCE = "read_resource"
 
 
 @frozen
-class Offer:
-    """A tool."""
-
+class CatalogTool:
     name: str  # mcp__SERVER__TOOL
     own_name: str  # the server's; empty for the tool that reads its resources
     description: str
@@ -39,9 +37,7 @@ class Resource:
 
 
 @frozen
-class Template:
-    """A prompt."""
-
+class CatalogPrompt:
     name: str
     description: str
     arguments: tuple[str, ...]
@@ -50,14 +46,15 @@ class Template:
 
 @frozen
 class Catalog:
-    tools: tuple[Offer, ...] = ()
+    tools: tuple[CatalogTool, ...] = ()
     resources: tuple[Resource, ...] = ()
-    prompts: tuple[Template, ...] = ()
+    prompts: tuple[CatalogPrompt, ...] = ()
     instructions: str = ""
     at: float = 0.0  # when the server said so; 0 when it did not start
 
     @property
-    def reader(self) -> Offer | None:
+    def reader(self) -> CatalogTool | None:
+        """The tool that reads its resources."""
         return next((tool for tool in self.tools if not tool.own_name), None)
 
 
@@ -65,8 +62,8 @@ def catalog_of(server: str, listed: Json, clean: Callable[[str], str]) -> Catalo
     """From the lists that a server sent. Its prose is cleaned here, as it may enter the prefix."""
     tools = {tool["name"]: tool for tool in listed["tools"]}
     names = tool_names(server, tools)
-    offers = [
-        Offer(
+    entries = [
+        CatalogTool(
             names[own],
             own,
             clean((tool.get("description") or tool.get("title") or own)[:_MAX_DESCRIPTION]),
@@ -83,9 +80,9 @@ def catalog_of(server: str, listed: Json, clean: Callable[[str], str]) -> Catalo
         name = tool_name(server, f"{_READ_RESOURCE}_by_uri") if name in names.values() else name
         schema = {"type": "object", "properties": {"uri": {"type": "string"}}, "required": ["uri"]}
         about = f"Reads a resource of the {server} server. McpSearch lists them."
-        offers.append(Offer(name, "", about, schema))
+        entries.append(CatalogTool(name, "", about, schema))
     prompts = tuple(
-        Template(
+        CatalogPrompt(
             prompt["name"],
             clean(prompt.get("description", "")[:300]),
             tuple(argument["name"] for argument in prompt.get("arguments", ())),
@@ -94,10 +91,10 @@ def catalog_of(server: str, listed: Json, clean: Callable[[str], str]) -> Catalo
         for prompt in listed["prompts"]
     )
     instructions = clean(listed["instructions"][:_MAX_INSTRUCTIONS])
-    return Catalog(tuple(offers), resources, prompts, instructions, time.time())
+    return Catalog(tuple(entries), resources, prompts, instructions, time.time())
 
 
-def recall(path: Path) -> Catalog | None:
+def load_catalog(path: Path) -> Catalog | None:
     """None when there is none that this version can read. It is only a cache."""
     with suppress(OSError, ValueError, KeyError, TypeError, RecursionError):
         stored = json.loads(path.read_bytes())
@@ -106,7 +103,8 @@ def recall(path: Path) -> Catalog | None:
     return None
 
 
-def keep(path: Path, catalog: Catalog) -> None:
+def save_catalog(path: Path, catalog: Catalog) -> None:
+    """Leaves a newer version's file as it is."""
     with suppress(OSError, ValueError, KeyError, TypeError):
         if json.loads(path.read_bytes())["version"] > _VERSION:
             return
@@ -123,9 +121,7 @@ def _cleaned(value: Any, clean: Callable[[str], str]) -> Any:
         return {key: _cleaned(inner, clean) for key, inner in value.items()}
     if isinstance(value, list):
         return [_cleaned(inner, clean) for inner in value]
-    # Most are words such as "string", and a large server has thousands.
-    return (
-        clean(value)
-        if isinstance(value, str) and not (len(value) < 8 and value.isalpha())
-        else value
-    )
+    # Most are words such as "string", too short to be a secret, and a large server has thousands.
+    if not isinstance(value, str) or (len(value) < 8 and value.isalpha()):
+        return value
+    return clean(value)

@@ -22,7 +22,7 @@ from .errors import ServerError
 from .launch import Launch
 from .oauth import http_client, log_in, user_auth
 from .schemas import repaired
-from .stdio import MAX_MESSAGE_BYTES, Signs, stdio_transport
+from .stdio import MAX_MESSAGE_BYTES, ProcessState, stdio_transport
 
 _MAX_ITEMS, _MAX_PAGES = 5000, 500
 # Outside a session nothing collects the SDK's warnings, and Python would print them.
@@ -34,13 +34,13 @@ class Connection:
     def __init__(self, launch: Launch, changed: Callable[[], None]) -> None:
         self._launch = launch
         self._changed = changed
-        self._signs = Signs()
+        self._process = ProcessState()
         self._status = 0  # of the last answer to a POST
         self._client: Client
 
     @property
     def ended(self) -> bool:
-        return self._signs.ended
+        return self._process.ended
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
@@ -134,8 +134,10 @@ class Connection:
     async def _transport(self, stack: AsyncExitStack) -> Any:
         launch, definition = self._launch, self._launch.definition
         if not definition.url:
-            self._signs = Signs()
-            return stdio_transport(launch.command(), launch.environment(), launch.cwd, self._signs)
+            self._process = ProcessState()
+            return stdio_transport(
+                launch.command(), launch.environment(), launch.cwd, self._process
+            )
 
         async def note(response: httpx2.Response) -> None:
             if response.request.method == "POST" or response.status_code in (401, 403):
@@ -189,9 +191,8 @@ class Connection:
                 cause = error.__cause__ if isinstance(error, exceptions.MCPError) else error
                 why = f" ({cause})" if str(cause or "") else ""
                 return ServerError(f"the connection failed{why}. Check its url.", lost=True)
-            words = " ".join(self._launch.clean(self._signs.tail.decode(errors="replace")).split())[
-                -600:
-            ]
+            tail = self._launch.clean(self._process.tail.decode(errors="replace"))
+            words = " ".join(tail.split())[-600:]
             return ServerError(f"it exited{f', saying: {words}' if words else '.'}", lost=True)
         if isinstance(error, ValidationError):
             where = ".".join(map(str, error.errors()[0]["loc"]))

@@ -15,9 +15,9 @@ from ...core.errors import UsageError
 from ...core.frozen import frozen
 from ...core.messages import Json
 from ...core.schema import Location, SchemaError, parse
-from ..config.file import line_of
+from ..config.file import place_of
 from ..jsonfile import read_lenient_json
-from ..textfile import read_text
+from ..textfile import peek
 from .names import server_name
 
 _VARIABLE = re.compile(r"\$\{(?:env:)?([A-Za-z_]\w*)(?::-([^{}]*))?\}")
@@ -30,6 +30,7 @@ _SPELLINGS = {
     "startup_timeout_sec": "startup_timeout",
     "tool_timeout_sec": "timeout",
 }
+_TYPE_SPELLINGS = {"local": "stdio", "remote": "http", "url": "http", "": None}
 
 
 @frozen
@@ -78,16 +79,15 @@ def from_config(path: Path, section: Json) -> list[Entry]:
     entries: list[Entry] = []
     for key, servers in section.items():
         if key.lower() != "servers" or not isinstance(servers, dict):
-            line = line_of(read_text(path) or "", ("mcp", key))
-            raise UsageError(f"{path}, line {line}: write each server as [mcp.servers.NAME].")
+            place = place_of(path, ("mcp", key))
+            raise UsageError(f"{place}: write each server as [mcp.servers.NAME].")
         for name, table in servers.items():
             try:
                 entries.append(_entry(name, path, table, entries, strict=True))
             except SchemaError as error:
                 at, what = error.problems[0]
                 where = ("mcp", "servers", name, *at)
-                line = line_of(read_text(path) or "", where)
-                raise UsageError(f"{path}, line {line}: {_dotted(where)} {what}") from None
+                raise UsageError(f"{place_of(path, where)}: {_dotted(where)} {what}") from None
     return entries
 
 
@@ -102,8 +102,9 @@ def from_json(path: Path, faults: list[str]) -> list[Entry]:
     # A plugin's file has its servers at the top.
     servers = lists[0] if lists else {k: v for k, v in table.items() if not k.startswith("$")}
     if not isinstance(servers, dict):
-        shape = '{"mcpServers": {"NAME": {"command": ...}}}'
-        faults += [f"{path} lists no servers by name. Write it as {shape}."] * bool(servers)
+        if servers:
+            shape = '{"mcpServers": {"NAME": {"command": ...}}}'
+            faults.append(f"{path} lists no servers by name. Write it as {shape}.")
         return []
     entries: list[Entry] = []
     for name, server in servers.items():
@@ -113,7 +114,7 @@ def from_json(path: Path, faults: list[str]) -> list[Entry]:
             entries.append(_entry(name, path, server, entries, strict=False))
         except SchemaError as error:
             at, what = error.problems[0]
-            text = read_text(path) or ""
+            text = peek(path)
             line = text.count("\n", 0, max(0, text.find(f'"{name}"'))) + 1
             fault = f"{path}, line {line}: {_dotted((name, *at))} {what.rstrip('.')}"
             faults.append(f"{fault}. That server is not started.")
@@ -211,14 +212,8 @@ def _normalised(table: Json) -> Json:
         values["enabled"] = str(values.pop("disabled")).strip().lower() in ("false", "no", "0", "")
     if isinstance(kind := values.get("type"), str):
         kind = re.sub(r"^streamable[-_ ]?", "", kind.strip().lower())
-        values["type"] = {"local": "stdio", "remote": "http", "url": "http", "": None}.get(
-            kind, kind
-        )
-    args = values.get("args", [])
-    args = args if isinstance(args, list) else [args] * (args != "")
-    if isinstance(command := values.get("command"), list) and command:
-        values["command"], args = command[0], [*command[1:], *args]
-    values["args"] = [_text(arg) for arg in args]
+        values["type"] = _TYPE_SPELLINGS.get(kind, kind)
+    values |= _command_line(values)
     for key in ("command", "url", "cwd"):
         if isinstance(values.get(key), str):
             values[key] = values[key].strip()
@@ -233,6 +228,16 @@ def _normalised(table: Json) -> Json:
     elif isinstance(login, bool):
         del values["oauth"]
     return values
+
+
+def _command_line(values: Json) -> Json:
+    """`command` may be a whole list, and `args` one word."""
+    args = values.get("args", [])
+    if not isinstance(args, list):
+        args = [] if args == "" else [args]
+    if isinstance(command := values.get("command"), list) and command:
+        return {"command": command[0], "args": list(map(_text, [*command[1:], *args]))}
+    return {"args": list(map(_text, args))}
 
 
 def _known(values: Json, cls: Any) -> Json:

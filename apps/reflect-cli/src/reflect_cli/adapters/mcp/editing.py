@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import codecs
-import os
 import re
 import tomllib
 from collections.abc import Iterator
@@ -16,7 +15,8 @@ from filelock import FileLock
 
 from ...core.errors import UsageError
 from ...core.messages import Json
-from ..home import private_dir, write_private
+from ..files.disk import write_file
+from ..home import private_dir
 from ..textfile import decode
 from .names import server_name
 
@@ -34,14 +34,13 @@ def add_server(path: Path, home: Path, name: str, table: Json) -> None:
                 entry[key].update(value)
             else:
                 entry[key] = value
-        gap = "\n" * (2 - len(file.text[-2:]) + len(file.text[-2:].rstrip("\n"))) * bool(file.text)
-        appended = f"{file.text}{gap}[mcp.servers.{name}]\n{entry.as_string()}"
+        appended = f"{_with_blank_line(file.text)}[mcp.servers.{name}]\n{entry.as_string()}"
         if not file.change(appended, file.servers | {name: table}):
             document: Any = tomlkit.parse(file.text)  # its servers are in an inline table
             inline = tomlkit.inline_table()
             inline.update(entry)
             document["mcp"].setdefault("servers", tomlkit.inline_table())[name] = inline
-            file.insist(document.as_string(), file.servers | {name: table})
+            file.change_or_refuse(document.as_string(), file.servers | {name: table})
 
 
 def remove_server(path: Path, home: Path, name: str) -> bool:
@@ -55,8 +54,12 @@ def remove_server(path: Path, home: Path, name: str) -> bool:
         if not file.change(_without_tables(file.text, key), others):
             document: Any = tomlkit.parse(file.text)
             del document["mcp"]["servers"][key]
-            file.insist(document.as_string(), others)
+            file.change_or_refuse(document.as_string(), others)
     return True
+
+
+def _with_blank_line(text: str) -> str:
+    return text if not text or text.endswith("\n\n") else text.removesuffix("\n") + "\n\n"
 
 
 def _without_tables(text: str, key: str) -> str:
@@ -81,6 +84,8 @@ def _without_tables(text: str, key: str) -> str:
 
 
 class _File:
+    """A file's text, which takes a change only if that parses to what was meant."""
+
     def __init__(self, path: Path, text: str) -> None:
         self.path, self.text = path, text
         self._table = _loads(text)
@@ -102,7 +107,7 @@ class _File:
         self.text = text
         return True
 
-    def insist(self, text: str, servers: Json) -> None:
+    def change_or_refuse(self, text: str, servers: Json) -> None:
         if not self.change(text, servers):
             raise UsageError(
                 f"{self.path} is laid out in a way that cannot be kept. Edit it by hand."
@@ -111,19 +116,17 @@ class _File:
 
 @contextmanager
 def _editing(path: Path, home: Path) -> Iterator[_File]:
-    real = Path(os.path.realpath(path))  # a link into a dotfiles repository stays a link
     with FileLock(private_dir(home / "mcp") / "config.lock"):
-        data = real.read_bytes() if real.exists() else b""
+        exists = path.exists()
+        data = path.read_bytes() if exists else b""
         file = _File(path, before := decode(data))
         yield file
         if file.text == before:
             return
         text = file.text.replace("\n", "\r\n") if b"\r" in data else file.text
-        mode = real.stat().st_mode if real.exists() else None
         mark = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
-        write_private(real, mark + text.encode())
-        if mode is not None:
-            real.chmod(mode)
+        # A new file is private, since `env` and `headers` may hold a secret.
+        write_file(path, mark + text.encode(), mode=None if exists else 0o600)
 
 
 def _loads(text: str) -> Json | None:

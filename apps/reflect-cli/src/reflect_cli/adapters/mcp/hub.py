@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import json
+import math
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from ...core.commands import Command, Commands, command_prompt, split_arguments
@@ -17,7 +19,7 @@ from ...core.messages import ToolSpec
 from ...core.operations import Prompt
 from ...core.participant import Participant
 from ..files.background import start
-from .catalog import Template
+from .catalog import CatalogPrompt
 from .errors import ServerError
 from .names import server_name, tool_name, tool_names
 from .schemas import has_plain_keys
@@ -119,15 +121,17 @@ class Hub(Participant):
 
     def _line(self, server: Server, shown: int) -> str:
         tools = server.catalog.tools if server.catalog and not self._is_listed(server) else ()
-        step = -(-len(tools) // shown) if shown and tools else 1  # a sample of the whole range
-        names = [tool.name.split("__", 2)[2] for tool in tools[::step][:shown]]
-        sample = f": {', '.join(names)}{', ...' * (len(names) < len(tools))}" if names else ""
-        return f"- {server.name}{sample}"
+        if not (tools and shown):
+            return f"- {server.name}"
+        sample = tools[:: math.ceil(len(tools) / shown)]  # from the whole range
+        names = ", ".join(tool.name.removeprefix(f"mcp__{server.name}__") for tool in sample)
+        more = ", ..." if len(sample) < len(tools) else ""
+        return f"- {server.name}: {names}{more}"
 
     def _changed(self, server: Server) -> None:
         if server.fault and (key := (server.name, str(server.fault))) not in self._reported:
             self._reported.add(key)
-            self._conversation.emit(Notice(unavailable(server.name, server.fault), "warning"))
+            self._conversation.emit(Notice(_unavailable(server.name, server.fault), "warning"))
         for name in self._prompts.pop(server.name, ()):
             self._commands.remove(name)
         prompts = server.catalog.prompts if server.catalog else ()
@@ -144,12 +148,12 @@ class Hub(Participant):
             server = found[0]
             await server.settled()
             if server.fault:
-                raise ReflectError(unavailable(server.name, server.fault))
+                raise ReflectError(_unavailable(server.name, server.fault))
             if not self._commands.get(name):
                 known = ", ".join(f"/{each}" for each in self._prompts[server.name]) or "none"
                 raise UsageError(f"There is no prompt /{name}. {server.name} has: {known}.")
 
-    async def _expand(self, server: Server, prompt: Template, name: str, text: str) -> Prompt:
+    async def _expand(self, server: Server, prompt: CatalogPrompt, name: str, text: str) -> Prompt:
         from .content import content_of
 
         conversation, arguments = self._conversation, _arguments(prompt, text)
@@ -162,19 +166,18 @@ class Hub(Participant):
         content = await start(
             lambda: content_of(result, sees_images=conversation.model.sees_images)
         )
-        line = command_prompt(name, text, content.text)
-        return Prompt(line.text, line.attachments, content.images)
+        return replace(command_prompt(name, text, content.text), images=content.images)
 
 
-def unavailable(name: str, fault: ServerError) -> str:
+def _unavailable(name: str, fault: ServerError) -> str:
     return f"The MCP server {name} is not available: {fault}"
 
 
-def _hint(prompt: Template) -> str:
+def _hint(prompt: CatalogPrompt) -> str:
     return " ".join(f"<{a}>" if a in prompt.required else f"[{a}]" for a in prompt.arguments)
 
 
-def _arguments(prompt: Template, text: str) -> dict[str, str]:
+def _arguments(prompt: CatalogPrompt, text: str) -> dict[str, str]:
     """`name=value` by name, the others in order. The last takes the words that are left."""
     named: dict[str, str] = {}
     words: list[str] = []

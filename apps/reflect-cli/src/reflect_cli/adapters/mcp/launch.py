@@ -34,14 +34,14 @@ class Launch:
             self.definition, used = expanded(entry.definition, variables)
         except UsageError as error:
             raise ServerError(str(error)) from None
-        self.cwd = root / os.path.expanduser(self.definition.cwd)  # noqa: PTH111 - never raises
+        self.cwd = root / os.path.expanduser(self.definition.cwd)
         given = [*self.definition.env.items(), *self.definition.headers.items()]
         given += [(name, variables.get(name, "")) for name in used]
         secrets = [self.definition.oauth.client_secret]
         for name, value in given:
             if name.lower().endswith("authorization"):
                 secrets.append(value.rpartition(" ")[2])
-            elif reflect_token.is_secret_name(name) and not os.path.exists(value):  # noqa: PTH110
+            elif reflect_token.is_secret_name(name) and not os.path.exists(value):
                 secrets.append(value)
         self.protect(secrets)
         # By the entry as written, so that a key that changes does not leave a file behind.
@@ -58,7 +58,7 @@ class Launch:
     def command(self) -> list[str]:
         """Raises `ServerError` when there is no such program."""
         definition = self.definition
-        if not os.path.isdir(self.cwd):  # noqa: PTH112
+        if not os.path.isdir(self.cwd):
             raise ServerError(f"its folder {self.cwd} does not exist. Correct its cwd.")
         words = [definition.command]
         if not self._find(words[0]) and " " in words[0]:  # a whole command line
@@ -85,6 +85,6 @@ class Launch:
     def _find(self, program: str) -> str | None:
         if "\0" in program:
             return None
-        program = os.path.expanduser(program)  # noqa: PTH111
+        program = os.path.expanduser(program)
         path = self.definition.env.get("PATH") or command_variables(os.environ)["PATH"]
         return shutil.which(str(self.cwd / program) if "/" in program else program, path=path)

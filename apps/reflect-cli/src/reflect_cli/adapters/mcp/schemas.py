@@ -9,7 +9,11 @@ from typing import Any, TypeGuard
 from ...core.messages import Json
 
 _TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
-_SPELLINGS = {"int": "integer", "float": "number", "bool": "boolean", "str": "string"} | {
+_SPELLINGS = {
+    "int": "integer",
+    "float": "number",
+    "bool": "boolean",
+    "str": "string",
     "list": "array",
     "dict": "object",
 }

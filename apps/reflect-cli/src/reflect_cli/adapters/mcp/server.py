@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, TypeVar
 
 from ..files.background import to_the_end
-from .catalog import Catalog, catalog_of, keep, recall
+from .catalog import Catalog, catalog_of, load_catalog, save_catalog
 from .errors import ServerError
 from .launch import Launch
 
@@ -25,7 +25,7 @@ _RELIST_PAUSE, _GOODBYE = 0.5, 2.0
 class Server:
     def __init__(self, launch: Launch, *, saving: bool) -> None:
         self.name = launch.name
-        self.catalog = recall(launch.catalog_path)  # from its last run, until it has started
+        self.catalog = load_catalog(launch.catalog_path)  # from its last run, until it has started
         self.fault: ServerError | None = None
         self.on_change: Callable[[], None] = lambda: None  # of its catalog or its fault
         self._launch = launch
@@ -63,7 +63,8 @@ class Server:
     async def settled(self) -> None:
         """Until it is ready or has failed, which takes `startup_timeout` at most."""
         self.start()
-        await self._settled.wait()
+        while self.starting:  # another caller may have started it afresh meanwhile
+            await self._settled.wait()
 
     async def ask(self, request: Callable[[Connection], Awaitable[T]], *, again: bool = True) -> T:
         """Raises `ServerError`. A request that may have run is never sent a second time."""
@@ -154,7 +155,7 @@ class Server:
 
     def _remember(self, catalog: Catalog) -> None:
         if self._saving:
-            keep(self._launch.catalog_path, catalog)
+            save_catalog(self._launch.catalog_path, catalog)
 
 
 async def connect(launch: Launch, changed: Callable[[], None]) -> Connection:

@@ -33,8 +33,8 @@ _LIFELINE = 'read _; kill -s TERM -- "-$1" && sleep 1 && kill -s KILL -- "-$1"'
 _Incoming = MemoryObjectSendStream[SessionMessage | Exception]
 
 
-class Signs:
-    """What a server shows of itself besides its messages."""
+class ProcessState:
+    """What is known of a server's process besides its messages."""
 
     def __init__(self) -> None:
         self.tail = bytearray()  # the end of its standard error
@@ -43,7 +43,7 @@ class Signs:
 
 @asynccontextmanager
 async def stdio_transport(
-    command: Sequence[str], env: Mapping[str, str], cwd: Path, signs: Signs
+    command: Sequence[str], env: Mapping[str, str], cwd: Path, state: ProcessState
 ) -> AsyncIterator[Any]:
     if sys.platform == "win32":  # there the SDK's job object ends the server with its client
         server = StdioServerParameters(
@@ -61,10 +61,10 @@ async def stdio_transport(
     assert process.stdin and process.stdout and process.stderr
     arrived, incoming = anyio.create_memory_object_stream[SessionMessage | Exception](0)
     outgoing, leaving = anyio.create_memory_object_stream[SessionMessage](0)
-    errors = asyncio.create_task(_keep_tail(process.stderr, signs.tail))
+    errors = asyncio.create_task(_keep_tail(process.stderr, state.tail))
     pumps = [
         errors,
-        asyncio.create_task(_read(process.stdout, arrived, errors, signs)),
+        asyncio.create_task(_read(process.stdout, arrived, errors, state)),
         asyncio.create_task(_write(process.stdin, leaving)),
     ]
     lifeline = None
@@ -121,14 +121,17 @@ async def _keep_tail(stream: asyncio.StreamReader, tail: bytearray) -> None:
 
 
 async def _read(
-    stream: asyncio.StreamReader, arrived: _Incoming, errors: asyncio.Task[None], signs: Signs
+    stream: asyncio.StreamReader,
+    arrived: _Incoming,
+    errors: asyncio.Task[None],
+    state: ProcessState,
 ) -> None:
     pending = bytearray()
     with arrived, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError, OSError):
         while chunk := await stream.read(_CHUNK):
             pending += chunk
             if len(pending) > MAX_MESSAGE_BYTES:
-                signs.tail += b"\n(It was stopped for a message over the limit of 32 MB.)\n"
+                state.tail += b"\n(It was stopped for a message over the limit of 32 MB.)\n"
                 break
             if b"\n" not in chunk:
                 continue
@@ -138,7 +141,7 @@ async def _read(
                 if b'"jsonrpc"' in line and (message := _message(line)):
                     await arrived.send(message)
             await asyncio.sleep(0 if 0 < len(lines) < 50 else _PAUSE)
-        signs.ended = True
+        state.ended = True
         await asyncio.wait([errors], timeout=0.3)  # its last words say why it ended
 
 

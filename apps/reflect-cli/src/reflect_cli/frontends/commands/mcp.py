@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import asyncio
+import json
 import re
 import shlex
 import threading
@@ -20,6 +21,7 @@ from ...compose.options import Options
 from ...compose.site import Site, load_site
 from ...compose.tokens import tokens_for
 from ...core.errors import ReflectError, UsageError
+from ...core.gate import valid_text
 from ...core.messages import Json
 from ...core.schema import SchemaError, suggest
 from ..console import say, say_json, say_table, warn
@@ -105,6 +107,8 @@ def _add(site: Site, args: argparse.Namespace) -> None:
         "headers": _pairs(args.header, ":"),
     }
     table = {key: value for key, value in table.items() if value}
+    if valid_text(text := json.dumps(table, ensure_ascii=False)) != text:
+        raise UsageError("Not added: an argument is not UTF-8, which config.toml has to be.")
     try:
         read_definition(table, strict=True)
     except SchemaError as error:
@@ -126,7 +130,8 @@ def _pairs(given: list[str], separator: str) -> dict[str, str]:
 def _remove(site: Site, args: argparse.Namespace) -> None:
     from ...adapters.mcp.editing import remove_server
 
-    paths = [user_config(site.home), project_config(site.workspace)][args.project :]
+    project = project_config(site.workspace)
+    paths = [project] if args.project else [user_config(site.home), project]
     for path in paths:
         if remove_server(path, site.home, args.name):
             say(f"Removed {args.name} from {path}.")
@@ -150,11 +155,11 @@ async def _list(site: Site, args: argparse.Namespace) -> int:
         elif args.check or not definition.enabled:
             check = await mcp.examine(site, entry, tokens)
             status, detail = check.status, check.detail
-        words = [definition.command, *definition.args] * bool(definition.command)
+        command = shlex.join([definition.command, *definition.args]) if definition.command else ""
         return {
             "name": entry.name,
             "transport": definition.transport,
-            "target": tokens.redact(definition.url or shlex.join(words)),
+            "target": tokens.redact(definition.url or command),
             "source": str(entry.source),
             "status": status,
             "detail": detail,
@@ -166,22 +171,18 @@ async def _list(site: Site, args: argparse.Namespace) -> int:
     if args.json:
         say_json(rows)
     elif rows:
-        shown = site.workspace.display
-        say_table(
-            [
-                [r["name"], r["status"], shown(Path(r["source"])), r["detail"] or r["target"]]
-                if args.check
-                else [r["name"], r["status"], shown(Path(r["source"])), r["target"]]
-                for r in rows
-            ]
-        )
+        say_table([_cells(site, each, checked=args.check) for each in rows])
         if any(r["status"] == "untrusted" for r in rows):
             warn("To use this project's servers, run: reflect trust")
     elif not faults:
         say(f"No MCP servers yet. Add one:\n       {_ADD_USAGE}")
-    return int(
-        args.check and (bool(faults) or any(r["status"] in ("failed", "warning") for r in rows))
-    )
+    failed = faults or any(r["status"] in ("failed", "warning") for r in rows)
+    return 1 if args.check and failed else 0
+
+
+def _cells(site: Site, row: Json, *, checked: bool) -> list[str]:
+    last = row["detail"] if checked and row["detail"] else row["target"]
+    return [row["name"], row["status"], site.workspace.display(Path(row["source"])), last]
 
 
 async def _log_in_or_out(site: Site, args: argparse.Namespace) -> None:
@@ -217,8 +218,8 @@ def _all(site: Site, faults: list[str]) -> list[Entry]:
     """Also those that wait for trust."""
     entries = mcp.load_entries(site, faults)
     if not site.trusted:
-        entries += mcp.project_entries(site, faults, config=True)
-        entries += mcp.project_entries(site, faults, config=False)
+        own, from_json = mcp.project_entries(site, faults)
+        entries += [*own, *from_json]
     return entries
 
 
