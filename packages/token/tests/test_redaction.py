@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 from collections import namedtuple
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -26,6 +27,7 @@ from reflect_token import (
 from reflect_token._redact import formats, scanner
 
 TOKEN = fake("github-token")
+KEY = fill("<a32>", random.Random(3))
 CASES = list(cases(seed=7))
 MIXED = "\n".join(text for _, text, _ in CASES[::9] + CASES[-12:])
 REDACTOR = Redactor(key=b"test")
@@ -83,6 +85,15 @@ def test_lines_keep_their_numbers_and_the_original_comes_back():
         "API_KEY=\nS3_BUCKET_NAME=uploads-7f3k9q2x\n    password=None)",
         'if line == "-----BEGIN PRIVATE' + ' KEY-----":\n    return True\nvalue = 1',
         "-----BEGIN CERTIFICATE-----\n<b64>\n-----END CERTIFICATE-----",
+        "    password: The password to log in with.\n    passwd: at least 8 characters",
+        "    password: user account login secret\npassword: Enter code 2 again.",
+        "password = first if ready else other2\npassword: str | None = None",
+        "PASSWORD=getpass()\nDB_PASSWORD=$(cat a b)\nPASSWORD=`cat a`\nPASSWORD=conf.db_word",
+        "PASS: test_login2\npass: 120\nPASS=3\npass = user&.password",
+        "http.proxy_pass = @proxy_pass\nSET_PASS   = 0xf1\nADD_ENCRYPTION_KEY = 0xc0506617",
+        '"PasswordLastUsed": "2016-09-08T21:47:36Z"',
+        "docker run \\\n  -u app:staff \\\n  -u 1000:1000 image; mysql -P3306",
+        'login(auth=("name", "field")); a person identified by "name" alone',
     ],
 )
 def test_what_is_no_secret_stays(text):
@@ -113,12 +124,66 @@ def test_only_the_secret_goes():
         ("password:\xa0§", "Winter2031x"),
         ("SECRET_KEY = '§'", "#x@k(3$(9z!m&2w^b_-r7=+q1)t0v8u5y"),
         ("postgres://u:§@host/db", "p@ss/#1x"),
+        ("DB_PASSWORD=§\r\n", "my long phrase 1"),
+        ("export DB_PASSWORD=§ # prod", "open sesame"),
+        (".env:3:WIFI_PASSPHRASE=§", "correct horse battery staple"),
+        ("PGPASSWORD=§ psql shop", "hunter22"),
+        ("PGPASSWORD=§ ./migrate --all", "hunter22"),
+        ("HOST=db\rDB_PASSWORD=§\rDEBUG=1", "open sesame"),
+        ("db.password=§", "Open Sesame 42"),
+        ("db:\n  password: §\n", "correct horse battery staple"),
+        ("      POSTGRES_PASSWORD: §", "Winter is 2031"),
+        ("[db]\npassword = §\n", "blue moon 77!"),
+        ("Server=a;Password=§;Uid=b", "blue moon 77"),
+        ("Server=a;PWD=§;Uid=b", "hunter22"),
+        ("<password>§</password>", "blue moon 77"),
+        ('psk="§"', "blue moon 77"),
+        ("DB_PASSWORD=§", "ab'cd12\"xyz"),
+        ("DB_PASSWORD=§", "blue_moon"),
+        ('DB_PASSWORD="§"', "Sunshine"),
+        ("password: '§'", "it''s9oclock"),
+        ("SECRET_KEY=§", "a(x!9$k2#q)z&w=1+mv^8@r5t_y-0u"),
+        ("auth: { user: 'a', pass: '§' }", "hunter22"),
+        ("bob:§@tcp(db:3306)/shop", "hunter22"),
+        ("jdbc:oracle:thin:scott/§@db:1521:x", "hunter22"),
+        ("db:5432:shop:bob:§\n", "hunter22"),
+        ("openssl rsa -passin pass:§ -in a", "hunter22"),
+        ("keytool -storepass § -list", "hunter22"),
+        ("storePassword '§'", "hunter22"),
+        ("ConvertTo-SecureString '§' -AsPlainText", "hunter22"),
+        ("get(url, auth=('bob', '§'))", "hunter22"),
+        ("smtp.login('bob', '§')", "hunter22"),
+        ("mongosh -u bob -p § db", "hunter22"),
+        ("sqlcmd -U sa -P '§'", "hunter22"),
+        ("docker login -u bob -p § host", "hunter22"),
+        ("redis-cli -a § ping", "hunter22"),
+        ("sshpass -p § ssh host", "hunter22"),
+        ("curl https://api.test \\\n  -u bob:§", "hunter22"),
+        ('variable "db_password" {\n  default = "§"\n}', "hunter22"),
+        ('MNEMONIC="§"', "lamp river oak " * 3 + "stone bird cloud"),
+        ("curl -u '§:' https://api.test", KEY),
+        ("git clone https://§@host.test/a.git", KEY),
+        ("Authorization: SSWS §", KEY),
+        ("f(token=§) and more", fill("<a900>", random.Random(2))),
+        ("Cookie: _gitlab_session=§", KEY.lower()),
+        ('{"name":"API_KEY","value":"§"}', KEY),
+        ('{"kty":"EC","d":"§"}', KEY + KEY[:11]),
+        ("use §.", f"ghs_123456_{fake('jwt')}"),
+        ("use §.", fill("glwt-<u60>.01.<l9>", random.Random(2))),
+        ("use §.", fill("bkaa_<u75>", random.Random(2))),
+        ("use §.", fill("vcp_<a20>_-<a34>", random.Random(2))),
+        ("DB_\x1b[01;31m\x1b[KPASSWORD\x1b[m\x1b[K=§", "hunter22"),
+        ('\x1b[34m"password"\x1b[0m: \x1b[32m"§\x1b[0m"', "hunter22"),
+        ("\x1b[31m§", f"{TOKEN[:4]}\x1b[m{TOKEN[4:]}"),
         ("Authorization: Basic §", "Ym9i" + "Omh1bnRlcjI="),
         ("https://files.test/a?sv=1&sig=§&se=2", fill("<a43>%3D", random.Random(2))),
     ],
 )
 def test_awkward_secrets_go_whole(place, secret):
-    assert [f.reveal() for f in redact(place.replace("§", secret)).findings] == [secret]
+    text = place.replace("§", secret)
+    result = REDACTOR.redact(text)
+    assert [finding.reveal() for finding in result.findings] == [secret]
+    assert streamed(text, [1]) == result.text == REDACTOR.redact(result.text).text
 
 
 def test_the_text_after_a_cut_off_key_stays():
@@ -162,7 +227,13 @@ def test_extra_rules_and_the_allow_list():
 
 @pytest.mark.parametrize(
     "options",
-    [{"key": b""}, {"secrets": "abcdefgh"}, {"rules": {"a": "("}}, {"rules": {"A b": "x"}}],
+    [
+        {"key": b""},
+        {"secrets": "abcdefgh"},
+        {"rules": {"a": "("}},
+        {"rules": {"A b": "x"}},
+        {"allow": [1]},
+    ],
 )
 def test_bad_options_are_refused(options):
     with pytest.raises(InvalidArgumentError):
@@ -230,11 +301,16 @@ def test_no_block_boundary_hides_a_secret():
         assert len(redact(text).findings) == 2
 
 
-def test_findings_are_the_same_without_re2():
+def test_hyperscan_is_used_where_it_is_installed():
+    pytest.importorskip("hyperscan")
+    assert scanner._load_hyperscan() is not scanner._plain_shortlist
+
+
+def test_findings_are_the_same_without_hyperscan():
     text = "\n".join(text for _, text, _ in CASES) * 2
-    assert len(text) > scanner._WORTH_RE2
+    assert len(text) > scanner._WORTH_HYPERSCAN
     script = (
-        "import sys; sys.modules['re2'] = None; from reflect_token import Redactor\n"
+        "import sys; sys.modules['hyperscan'] = None; from reflect_token import Redactor\n"
         "text = Redactor(key=b'test').redact(sys.stdin.buffer.read().decode()).text\n"
         "sys.stdout.buffer.write(text.encode())"
     )
@@ -271,6 +347,26 @@ def test_log_records_lose_secrets_in_arguments_extras_and_tracebacks():
     logged = handler.stream.getvalue()
     assert logged.startswith("100% of [REDACTED:")
     assert (TOKEN in logged, logged.count("[REDACTED:")) == (False, 4)
+
+
+def test_formatters_that_read_a_record_s_parts_still_find_them():
+    error = (ValueError, ValueError("plain"), None)
+    for path in ("/", f"/?k={TOKEN}"):
+        record = logging.makeLogRecord({"msg": "%s %d", "args": (path, 200), "exc_info": error})
+        RedactingFilter(REDACTOR).filter(record)
+        assert (record.args, record.exc_info) == ((REDACTOR.redact(path).text, 200), error)
+
+
+def test_a_secret_known_only_by_its_log_template_goes():
+    record = logging.makeLogRecord({"msg": "password=%s", "args": ("hunter22",)})
+    RedactingFilter().filter(record)
+    assert record.getMessage().startswith("password=[REDACTED:")
+
+
+def test_threads_that_scan_large_texts_at_once_agree():
+    text = f"{'word ' * 9000}{TOKEN}\n" * 8
+    with ThreadPoolExecutor(4) as pool:
+        assert {len(result.findings) for result in pool.map(redact, [text] * 16)} == {8}
 
 
 def test_redacted_json_is_still_json():

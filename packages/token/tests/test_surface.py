@@ -19,7 +19,7 @@ def test_short_work_loads_nothing_heavy():
     script = (
         "import sys; from reflect_token import compress, estimate, redact\n"
         "redact('the api key is in .env'); compress('line\\n' * 999, budget=50, counter=estimate)\n"
-        "print({'tiktoken', 're2', 'logging'} & set(sys.modules))"
+        "print({'tiktoken', 'hyperscan', 'logging'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
 

@@ -64,7 +64,13 @@ dropbox-token=sl.<u140> mapbox-token=sk.eyJ<u60>.<u22> contentful-token=CFPAT-<u
 typeform-token=tfp_<u59> readme-key=rdme_<l70> apify-token=apify_api_<a36>
 jwt=eyJ<u33>.eyJ<u80>.<u43> telegram-token=<d10>:AA<u33> terraform-token=<a14>.atlasv1.<a67>
 azure-client-secret=<a3>8Q~<a34> azure-key=<a52>JQQJ99<a26> mailchimp-key=<h32>-us<d2>
-discord-token=M<a25>.G<a5>.<a38>
+discord-token=M<a25>.G<a5>.<a38> brave-key=BSA<a28> mongodb-atlas-secret=mdb_sa_sk_<u40>
+cockroach-key=CCDB1_<a22>_<a40> astra-token=AstraCS:<a24>:<h64> elastic-key=essu_<b90>==
+deno-token=ddp_<a36> scalingo-token=tk-us-<u48> docker-swarm-token=SWMTKN-1-<l50>-<l25>
+harness-token=pat.<u22>.<a24>.<a20> octopus-key=API-<C26> infracost-key=ico-<a32>
+cloudsmith-key=csa_<h30><a6> mailersend-token=mlsn.<h64> onesignal-key=os_v2_app_<l103>
+polar-token=polar_oat_<a43> adobe-secret=p8e-<a32> frameio-token=fio-u-<u64>
+maxmind-key=<a6>_<a29>_mmk
 """.split()
 )
 # Where a key that has a known form may turn up. § is the secret.

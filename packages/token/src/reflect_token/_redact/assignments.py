@@ -6,17 +6,17 @@ from functools import cache
 
 from .names import MAYBE, PASSWORD, classify, kind_for
 from .placeholders import OPENING
-from .values import is_example, is_random, is_reference, is_stock
-
-KEYWORDS = ("key", "token", "secret", "pass", "pw", "auth", "cred", "_pat", "psk")
+from .settings import whole_value
+from .values import could_be_secret, is_mixed, is_phrase, is_random
 
 _QUOTE = r"""\\{0,3}["'`]"""
 _BLANK = r"[ \t]{0,40}+"
 _BREAK = r"\r?\n[ \t+-]{0,60}+"
 # What may stand between a name and its value.
 _SEPARATOR = (
-    # A name and value pair, as in Kubernetes, ECS and .NET settings.
-    rf"""(?:["']?,?(?:{_BREAK}|[ ])["']?value["']?{_BLANK}[:=]{_BLANK}"""
+    # A name and value pair, as in Kubernetes, ECS, Terraform and .NET settings.
+    rf"""(?:(?:["']?,?(?:{_BREAK}|[ ])|["'],|["']:?[ ]?\{{(?:{_BREAK}|[ ])?)"""
+    rf"""["']?(?:value|default)["']?{_BLANK}[:=]{_BLANK}"""
     # A declaration with a type.
     rf"""|(?::[ ]?|[ ])[&\w\[\]|.' ]{{2,30}}?[ ]=[ ](?=[bru]?["'`])"""
     # An assignment, whose value may start on the next line.
@@ -29,18 +29,25 @@ _SEPARATOR = (
     rf"|(?:[ ]is:?)?[ \t]{{1,40}}+)"
 )
 # Run on lower-case text straight after a keyword, it rejects most code without a Python call.
-AFTER_KEYWORD = (
+_AFTER_KEYWORD = (
     rf"[\w-]{{0,32}}+{_SEPARATOR}"
     rf"(?:[bru@]?{_QUOTE}[^\n]{{4}}"
     r"""|(?<![ \t])[^\s"',)]{4}|(?<=[:=] )[^\s"',]{6}|[a-z_.]{0,40}+[^\sa-z_.,:;()\[\]"'`]"""
     r"""|[a-z]{16}|(?<=word )\S{6})"""
 )
+# A passphrase may start with a word too short to pass for a value.
+_AFTER_PASSWORD = rf"{_AFTER_KEYWORD}|\w{{0,16}}+[ ]?[:=>][ ]?\w{{1,5}}[ '][\w#]"
+# Part of every name that `classify` accepts, and what must follow it.
+KEYWORDS = {
+    **dict.fromkeys(("key", "token", "secret", "auth", "cred", "_pat"), _AFTER_KEYWORD),
+    **dict.fromkeys(("pass", "pw", "psk"), _AFTER_PASSWORD),
+}
 _NAME_CHARS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
 _SCHEMES = r"(?i:(?:bearer|basic|token|bot|apikey|key) )?"
 _QUOTED = (
     rf"""[bru@]?(?:\\+"{_SCHEMES}([^"\\\r\n]{{4,8192}}+)\\+\""""
     rf"""|"{{1,3}}{_SCHEMES}((?:[^"\\\r\n]|\\.){{4,8192}}+)\""""
-    rf"""|'{{1,3}}{_SCHEMES}([^'\r\n]{{4,8192}}+)'|`([^`\r\n]{{4,8192}}+)`)"""
+    rf"""|'{{1,3}}{_SCHEMES}((?:[^'\r\n]|''(?=\w)){{4,8192}}+)'|`([^`\r\n]{{4,8192}}+)`)"""
 )
 # A bare value ends at a blank, a quote, a closing tag, an escaped newline or the next field.
 _BARE = (
@@ -48,42 +55,55 @@ _BARE = (
     r"""|[&;,](?![\w .-]{1,32}=|amp;|[\s"']|$)){1,64}+)"""
 )
 _LONGEST = 8192
+# A bare value is judged by its start, so that a long run of near misses is not read over and over.
+_LONGEST_JUDGED = 256
+_NAME_END = rf"(?a)([\w-]{{1,40}}+)((?i:{_SEPARATOR}))"
 
-
-@cache
-def _patterns() -> tuple[re.Pattern[str], re.Pattern[str], re.Pattern[str]]:
-    name_end = re.compile(rf"([\w-]{{1,40}}+)((?i:{_SEPARATOR}))", re.ASCII)
-    return name_end, re.compile(_QUOTED), re.compile(_BARE)
+# On first use, since few texts need these, and without `re`'s slower look-up on each later one.
+_compile = cache(re.compile)
 
 
 def find_assigned(text: str, at: int) -> Iterator[tuple[int, int, str]]:
     """Yield the span and kind of the secret assigned to the name that has a keyword at `at`."""
-    before = text[max(0, at - 64) : at]
+    before = text[max(0, at - 64) : at].replace("\r", "\n")
     lead = before.rstrip(_NAME_CHARS)
     rest = text[at : at + 40]
     name = before[len(lead) :] + rest[: len(rest) - len(rest.lstrip(_NAME_CHARS))]
-    strength = classify(name) or _classify_bare_key(name, lead)
+    strength = classify(name) or _classify_by_context(name, lead)
     if strength is None or lead.endswith(OPENING):  # a placeholder's kind is no name
         return
-    name_end, quoted, bare = _patterns()
-    if not (head := name_end.match(text, at)):
+    if not (head := _compile(_NAME_END).match(text, at)):
         return
     separator = head[2]
     if _is_no_assignment(name, lead, separator):
         return
     if not separator.strip() and strength == PASSWORD and not _is_spoken_password(name, lead):
         strength = MAYBE
-    if match := quoted.match(text, head.end()):
+    start = head.end()
+    span = whole_value(text, start, name, lead, separator, password=strength == PASSWORD)
+    span = span or _single_value(text, start, name, lead, separator, strength)
+    # "pass" is also a verdict and a keyword, so it takes a value that looks like a password.
+    if span and (name.lower() != "pass" or is_mixed(text[slice(*span)])):
+        yield *span, kind_for(name, strength)
+
+
+def _single_value(
+    text: str, start: int, name: str, lead: str, separator: str, strength: str
+) -> tuple[int, int] | None:
+    """The span of the quoted string or the bare word at `start`, if it is a secret."""
+    if match := _compile(_QUOTED).match(text, start):
         start, end = match.span(match.lastindex or 0)
         last = text.startswith(")", match.end())
         if _is_quoted_secret(name, separator, text[start:end], strength, last):
-            yield start, end, kind_for(name)
-    elif match := bare.match(text, head.end(), head.end() + _LONGEST):
-        start, end = match.span(1)
-        setting = _is_setting(name, lead, separator, text[end : end + 2])
-        value = _trim(text[start:end], setting)
-        if _is_bare_secret(name, separator, value, strength, setting):
-            yield start, start + len(value), kind_for(name)
+            return start, end
+    elif match := _compile(_BARE).match(text, start, start + _LONGEST_JUDGED):
+        end = match.end()
+        after = "" if end == match.endpos else text[end : end + 2]
+        setting = _is_setting(name, lead, separator, after)
+        if _is_bare_secret(name, separator, _trim(match[1], setting), strength, setting):
+            match = _compile(_BARE).match(text, start, start + _LONGEST) or match
+            return match.start(1), match.start(1) + len(_trim(match[1], setting))
+    return None
 
 
 def _is_quoted_secret(name: str, separator: str, value: str, strength: str, last: bool) -> bool:
@@ -100,16 +120,16 @@ def _is_quoted_secret(name: str, separator: str, value: str, strength: str, last
 
 def is_secret_literal(value: str, strength: str, *, loose: bool = False) -> bool:
     """Whether a string that is surely a literal, under a name of this strength, is a secret."""
-    if len(value) < 6 or not _is_candidate(value):
+    if len(value) < 6 or not could_be_secret(value):
         return False
     if strength != PASSWORD:
         return _is_key(value, strength)
     if " " in value:
         symbols = value.count(" ") <= 2 and re.search(r"[A-Za-z][0-9@#$^&*]", value) is not None
-        return not loose and (symbols or (value.islower() and _is_passphrase(value)))
+        return not loose and (symbols or is_phrase(value))
     if re.fullmatch(r"\d+(?:\.\d+){2,}", value):  # a version or an object identifier
         return False
-    if _is_mixed(value) or is_random(value):
+    if is_mixed(value) or is_random(value):
         return True
     # A plain word could be a label, a field's name or a translation.
     lowered = value.lower()
@@ -119,17 +139,19 @@ def is_secret_literal(value: str, strength: str, *, loose: bool = False) -> bool
 
 def _is_chosen(name: str, separator: str, value: str, strength: str) -> bool:
     """Whether `value` is a secret that a person made up, and so need not look random."""
-    if strength == MAYBE or len(value) < 6 or not _is_candidate(value):
+    if strength == MAYBE or len(value) < 6 or not could_be_secret(value):
         return False
     if name.isupper() and separator == "=":  # an env file, where a miss costs most
-        return _is_mixed(value) or (len(value) >= 12 and not value.isupper())
+        return is_mixed(value) or (len(value) >= 12 and not value.isupper())
     named = name.isupper() or "secret" in name.lower()
     plain = re.fullmatch(r"[\w!@#$%^&*+-]{10,}", value) is not None
-    return named and plain and not value.isupper() and _is_mixed(value)
+    return named and plain and not value.isupper() and is_mixed(value)
 
 
-def _classify_bare_key(name: str, lead: str) -> str | None:
-    """A plain "key" names a credential only in a query string or after a word such as "API"."""
+def _classify_by_context(name: str, lead: str) -> str | None:
+    """For names that mean a credential only in some places, such as "key" after "API" or "?"."""
+    if name in ("pass", "PASS") or (name == "PWD" and lead.endswith(";")):
+        return PASSWORD
     if name.lower() != "key":
         return None
     words = lead.split()
@@ -137,9 +159,11 @@ def _classify_bare_key(name: str, lead: str) -> str | None:
 
 
 def _is_no_assignment(name: str, lead: str, separator: str) -> bool:
-    """An empty value, a ">" that closes no tag, part of an AWS ARN, or "Vendor::ApiKey"."""
+    """An empty value, a verdict, a ">" that closes no tag, an AWS ARN, or "Vendor::ApiKey"."""
     if separator.startswith(("=\n", "=\r")):  # an empty value in an env file, then the next line
         return True
+    if name in ("pass", "PASS"):  # test runners print "PASS: name"
+        return separator.strip("\"' ") not in (("=",) if name.isupper() else ("=", ":", "=>"))
     if separator == ">":
         return not lead.endswith(("<", ":"))
     if separator == ":" and "arn:" in lead[-64:].rpartition(" ")[2]:
@@ -149,7 +173,13 @@ def _is_no_assignment(name: str, lead: str, separator: str) -> bool:
 
 def _is_spoken_password(name: str, lead: str) -> bool:
     """Whether a password may follow this name after a mere space: a flag, a directive or prose."""
-    plain = name.lower() in ("password", "passphrase", "requirepass")
+    plain = name.lower() in (
+        "password",
+        "passphrase",
+        "requirepass",
+        "storepassword",
+        "keypassword",
+    )
     return plain or name.startswith("-") or lead.endswith(("ENV ", "ARG ", "define ", "set "))
 
 
@@ -165,7 +195,7 @@ def _is_setting(name: str, lead: str, separator: str, after: str) -> bool:
         return True
     margin = lead.rpartition("\n")[2].strip(" \t+>#\ufeff0123456789:")
     ends_line = after[:1] in ("", "\r", "\n") or after == " #"
-    if "value" in separator:
+    if "value" in separator.lower():
         return ends_line
     if "\n" in separator and not re.search("[|>]", separator):
         return False
@@ -186,25 +216,27 @@ def _trim(value: str, setting: bool) -> str:
 def _is_bare_secret(name: str, separator: str, value: str, strength: str, setting: bool) -> bool:
     if len(value) < (4 if setting and strength == PASSWORD else 6):
         return False
-    if (separator == ">" and not setting) or _is_code(value, setting) or not _is_candidate(value):
+    if (separator == ">" and not setting) or _is_code(value, setting) or not could_be_secret(value):
         return False
     if setting and _is_chosen(name, separator, value, strength):
         return True
     if strength != PASSWORD:
         spoken = separator.strip() in ("", "is", "is:")
-        chosen = setting and strength != MAYBE and len(value) >= 12 and _is_mixed(value)
+        chosen = setting and strength != MAYBE and len(value) >= 12 and is_mixed(value)
         return chosen or _is_key(value, MAYBE if spoken else strength)
     if not setting:
-        return (_is_mixed(value) and len(value) >= 7) or is_random(value)
+        return (is_mixed(value) and len(value) >= 7) or is_random(value)
     plain = "pass" not in value.lower() and not value.isupper() and value[0].isalnum()
     typed = ":" in separator and (len(value) < 8 or value[0].isupper())
-    return _is_mixed(value) or is_random(value) or (plain and not typed)
+    return is_mixed(value) or is_random(value) or (plain and not typed)
 
 
 def _is_code(value: str, setting: bool) -> bool:
     """Whether a bare value is an expression: a call, an attribute, a constant or a number."""
-    value = value[:200]
-    if not setting and re.search(r"^[^\w+/#%@$-]|^0x[0-9A-Fa-f]{1,16}[UL]*$|[(\[{\\,]", value):
+    value = value[:200].replace("&.", ".")  # Ruby's safe navigation
+    if re.fullmatch(r"-?0x[0-9A-Fa-f]{1,16}[UL]*|(?:@|!!)[a-z]+(?:_[a-z]+|[A-Z][a-z]+)+", value):
+        return True
+    if not setting and re.search(r"^[^\w+/#%@$-]|[(\[{\\,]", value):
         return True
     if not setting and re.fullmatch(r"[a-z_]{3,}(?:\.\w{1,30})+", value):
         return True
@@ -215,14 +247,10 @@ def _is_code(value: str, setting: bool) -> bool:
         return False
     if not re.search(r"[_.:>]", value):
         return False
-    if setting and _is_mixed(value) and "." not in value:
+    if setting and is_mixed(value) and "." not in value:
         return False
     constant = value.isupper() and value.count("_") >= 2
     return constant or not is_random(value)
-
-
-def _is_candidate(value: str) -> bool:
-    return not (is_example(value) or is_stock(value) or is_reference(value))
 
 
 def _is_key(value: str, strength: str) -> bool:
@@ -231,14 +259,3 @@ def _is_key(value: str, strength: str) -> bool:
     if strength == MAYBE:
         return len(value) >= 16 and is_random(value) and not re.search(r"[(\[{\\]", value)
     return len(value) >= 10 and is_random(value)
-
-
-def _is_mixed(value: str) -> bool:
-    """Whether letters are mixed with digits or symbols, as people do to make a password."""
-    return bool(re.search(r"[A-Za-z]", value) and re.search(r"[0-9!@#$%^&*+~]", value))
-
-
-def _is_passphrase(value: str) -> bool:
-    words = value.split()
-    prose = any(len(word) < 3 or "pass" in word or word in ("the", "not", "for") for word in words)
-    return 4 <= len(words) <= 8 and all(map(str.isalpha, words)) and not prose

@@ -10,17 +10,17 @@ from .formats import FORMATS, LANDMARKS
 from .values import is_example, is_identifier, is_random
 
 # Their form is strict enough, and capitals alone give too little to judge randomness by.
-_SURE = ("aws-access-key", "1password-secret-key", "jwt")
+_SURE = ("aws-access-key", "1password-secret-key", "jwt", "octopus-key")
 
 
 class Detector:
     """`find` runs wherever `literal` is followed by the pattern `then`.
 
-    `hint` is a weaker `then` that RE2 can run. With `folded`, all three see lower-case text.
+    With `folded`, the literal and `then` see the text in lower case.
     `in_long_word` promises that the literal is part of a word of 16 or more characters.
     """
 
-    __slots__ = ("find", "folded", "hint", "in_long_word", "literal", "then")
+    __slots__ = ("find", "folded", "in_long_word", "literal", "then")
 
     def __init__(
         self,
@@ -28,14 +28,12 @@ class Detector:
         find: Callable[[str, int], Spans],
         *,
         then: str = "",
-        hint: str | None = None,
         folded: bool = False,
         in_long_word: bool = False,
     ) -> None:
         self.literal = literal.encode()
         self.find = find
         self.then = then
-        self.hint = then if hint is None else hint
         self.folded = folded
         self.in_long_word = in_long_word
 
@@ -43,7 +41,6 @@ class Detector:
 @cache
 def detectors() -> tuple[Detector, ...]:
     """All of them, the most specific first."""
-    command = contexts.find_command_password
     return (
         *(
             Detector(
@@ -67,25 +64,24 @@ def detectors() -> tuple[Detector, ...]:
         Detector("BEGIN ", contexts.find_private_key, then="[A-Z0-9 ]{0,24}PRIVATE KEY"),
         Detector("Private-Lines: ", contexts.find_private_key),
         Detector("AKIA", contexts.find_aws_secret),
-        Detector("://", contexts.find_url_password, then=r"[^\s@]{1,768}+@", hint=r"\S*@"),
+        Detector("://", contexts.find_url_password, then=r"[^\s@]{1,768}+@"),
         Detector("bearer", contexts.find_authorization, then=r"[ \t]+\S{12}", folded=True),
         Detector("basic", contexts.find_authorization, then=r"[ \t]+[\w+/=]{8}", folded=True),
         Detector("cookie", contexts.find_cookies, then=r"""["']?: ?["']?[\w.-]+=""", folded=True),
-        *(Detector(name, command) for name in ("curl ", "sshpass ", "redis-cli ")),
+        Detector("@tcp(", contexts.find_go_password),
         Detector("sig=", contexts.find_url_signature),
         Detector("Signature=", contexts.find_url_signature),
-        Detector("mysql", command, then=r"\w{0,8} -"),
-        Detector("login ", command, then=r"\S* ?-"),
-        Detector("identified by ", command, then="[\"']", folded=True),
         *(
             Detector(
-                word,
-                assignments.find_assigned,
-                then=assignments.AFTER_KEYWORD,
-                hint="",
+                literal,
+                partial(contexts.find_placed, kind, literal, pattern),
                 folded=True,
             )
-            for word in assignments.KEYWORDS
+            for kind, literal, pattern in contexts.PLACES
+        ),
+        *(
+            Detector(word, assignments.find_assigned, then=then, folded=True)
+            for word, then in assignments.KEYWORDS.items()
         ),
     )
 

@@ -17,17 +17,28 @@ class RedactingFilter(logging.Filter):
         self._standard = frozenset(vars(logging.makeLogRecord({}))) - {"exc_text", "stack_info"}
 
     def filter(self, record: logging.LogRecord) -> bool:
-        try:
-            message = record.getMessage()
-        except Exception:  # logging would report this by printing the arguments, unredacted
-            message = f"{record.msg} {record.args!r}"
-        # A structured record stays structured, for the formatter that expects it.
-        structured = isinstance(record.msg, dict) and not record.args
-        record.msg = self._redactor.redact_data(record.msg if structured else message)
-        record.args = ()
+        self._redact_message(record)
         if record.exc_info:
-            record.exc_text = logging.Formatter().formatException(record.exc_info)
-            record.exc_info = None
+            traceback = logging.Formatter().formatException(record.exc_info)
+            if self._redactor.redact(traceback).findings:
+                record.exc_text, record.exc_info = traceback, None
         fields = {name: value for name, value in vars(record).items() if name not in self._standard}
         vars(record).update(self._redactor.redact_data(fields))
         return True
+
+    def _redact_message(self, record: logging.LogRecord) -> None:
+        """Changes as little as it can: some formatters, such as uvicorn's, read the arguments."""
+        if isinstance(record.msg, dict) and not record.args:
+            record.msg = self._redactor.redact_data(record.msg)
+        elif (message := self._redactor.redact(_message(record))).findings:
+            record.args = self._redactor.redact_data(record.args)
+            if _message(record) != message.text:
+                record.msg, record.args = message.text, ()
+
+
+def _message(record: logging.LogRecord) -> str:
+    try:
+        return record.getMessage()
+    except Exception:  # logging would report this by printing the arguments, unredacted
+        record.msg, record.args = f"{record.msg} {record.args!r}", ()
+        return record.msg

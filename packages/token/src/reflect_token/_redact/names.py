@@ -4,16 +4,17 @@
 import re
 from functools import lru_cache
 
+from .._errors import require_text
 from .formats import NAMED_VENDORS
 
 PASSWORD = "password"  # any literal is suspect, even a word
 SECRET = "secret"  # surely a credential, unless the value is a name or an example
 MAYBE = "maybe"  # a credential only if the value is long and random
 
-_PASSWORDS = frozenset("pass pwd pw passcode".split())
-_PASSWORD_ENDINGS = ("password", "passwd", "passphrase", "dbpass")
+_PASSWORDS = frozenset("pass pwd pw passcode psk".split())
+_PASSWORD_ENDINGS = ("password", "passwd", "passphrase", "dbpass", "storepass", "keypass")
 _SECRET_ENDINGS = ("secret", "token", "apikey", "secretkey", "accesskey", "privatekey", "authkey")
-_OTHER_SECRETS = frozenset("auth credential credentials creds pat authorization psk".split())
+_OTHER_SECRETS = frozenset("auth credential credentials creds pat authorization".split())
 _SECRET_KEYS = frozenset(
     """api secret access private priv auth signing encryption master app account license client
     service subscription admin session shared hmac aes jwt consumer application deploy webhook
@@ -37,7 +38,7 @@ _ABOUT = frozenset(
     """id ids name names file path dir url uri endpoint type kind hash digest sha checksum
     fingerprint thumbprint arn ref length len size count limit env var header prefix suffix field
     label pattern regex format version ttl expiry timeout sock socket address provider method mode
-    md uuid guid etag chars alphabet algorithm""".split()
+    md uuid guid etag chars alphabet algorithm at date time used""".split()
 )
 
 
@@ -47,11 +48,10 @@ def is_secret_name(name: str) -> bool:
     True for `OPENAI_API_KEY`, `PGPASSWORD` and `clientSecret`; false for `PWD`, `SSH_AUTH_SOCK`,
     `MAX_TOKENS` and `TOKEN_URL`. `DATABASE_URL` is false: `redact` finds a password within it.
     """
-    if classify(name) in (PASSWORD, SECRET):
-        return True
-    words = _words(name)
-    if classify(name) is None or not name.isupper():
-        return False
+    require_text(name)
+    strength, words = classify(name), _words(name)
+    if strength != MAYBE or not name.isupper():
+        return strength in (PASSWORD, SECRET)
     return any(word in ("key", "keys") or _strength(word, []) == SECRET for word in words[-2:])
 
 
@@ -72,9 +72,9 @@ def classify(name: str) -> str | None:
     return MAYBE if any(inner) else None
 
 
-def kind_for(name: str) -> str:
+def kind_for(name: str, strength: str) -> str:
     """The kind to show in the placeholder of a value found under `name`."""
-    if classify(name) == PASSWORD:
+    if PASSWORD in (strength, classify(name)):
         return "password"
     vendor = next((word for word in _words(name) if word in NAMED_VENDORS), None)
     return f"{vendor}-key" if vendor else "secret"

@@ -48,7 +48,7 @@ def _name(key: object) -> str:
 
 
 def _redact_field(redactor: "Redactor", name: str, value: str) -> str:
-    strength = classify(name)
-    whole = strength is not None and "\n" not in value and is_secret_literal(value, strength)
-    extra = [(0, len(value), kind_for(name))] if whole else []
+    strength, extra = classify(name), []
+    if strength and "\n" not in value and is_secret_literal(value, strength):
+        extra.append((0, len(value), kind_for(name, strength)))
     return redactor._replace(value, redactor._spans(value, extra)).text

@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, Any
 from .._errors import InvalidArgumentError, require_text
 from .findings import Finding, Redacted
 from .placeholders import KIND, OPENING, make_placeholder, whole_placeholder
-from .scanner import scan
+from .scanner import Match, scan
 
 if TYPE_CHECKING:
     from .stream import RedactionStream
 
 Span = tuple[int, int, str]
 _SHORTEST_KNOWN = 6
-_KNOWN_RANK, _RULE_RANK = -2, -1
+# Before and after the ranks of the built-in detectors.
+_KNOWN_RANK, _RULE_RANK, _LAST_RANK = -2, -1, 1 << 30
 
 
 class Rule:
@@ -78,6 +79,8 @@ class Redactor:
         if not all(isinstance(rule, Rule) for rule in self._rules):
             raise InvalidArgumentError("rules takes Rule(kind, pattern) items, or {kind: pattern}")
         allow = list(allow)
+        if not all(isinstance(item, str | re.Pattern) for item in allow):
+            raise InvalidArgumentError("allow takes values, placeholders and compiled patterns")
         self._allowed = frozenset(item for item in allow if isinstance(item, str))
         self._allowed_patterns = [item for item in allow if not isinstance(item, str)]
 
@@ -104,7 +107,7 @@ class Redactor:
     def _spans(self, text: str, extra: Iterable[Span] = ()) -> list[Span]:
         """The secrets in `text`: in order, apart from each other, and each within one line."""
         found = [*scan(text), *self._own_spans(text)]
-        found += [(start, end, 1 << 30, kind) for start, end, kind in extra]
+        found += [(start, end, _LAST_RANK, kind) for start, end, kind in extra]
         if not found:
             return []
         if OPENING in text:
@@ -136,7 +139,7 @@ class Redactor:
             at = end
         return Redacted(text="".join([*parts, text[at:]]), findings=tuple(findings))
 
-    def _own_spans(self, text: str) -> Iterator[tuple[int, int, int, str]]:
+    def _own_spans(self, text: str) -> Iterator[Match]:
         for value in self._known:
             at = text.find(value)
             while at >= 0:
@@ -184,9 +187,7 @@ def _written_forms(secret: str) -> Iterator[str]:
             yield quote(line, safe="", errors="replace")
 
 
-def _outside_placeholders(
-    text: str, found: list[tuple[int, int, int, str]]
-) -> Iterator[tuple[int, int, int, str]]:
+def _outside_placeholders(text: str, found: list[Match]) -> Iterator[Match]:
     spans = [match.span() for match in whole_placeholder().finditer(text)]
     ends = [end for _, end in spans]
     for item in found:
@@ -195,9 +196,9 @@ def _outside_placeholders(
             yield item
 
 
-def _merge(found: list[tuple[int, int, int, str]]) -> list[tuple[int, int, int, str]]:
+def _merge(found: list[Match]) -> list[Match]:
     """Join overlapping spans, so that no part of either is left, under the more specific kind."""
-    merged: list[tuple[int, int, int, str]] = []
+    merged: list[Match] = []
     for start, end, rank, kind in sorted(found):
         if merged and start < merged[-1][1]:
             first, last, best, its_kind = merged[-1]

@@ -1,47 +1,64 @@
 """Runs the detectors over a text, a block at a time.
 
-Each block is first asked which detectors could fire in it. RE2 answers that in one pass; for short
-texts, or where RE2 is not installed, a substring search for each literal does. The detectors are
-the same either way, and so are the findings.
+Each block is first asked which detectors' literals it holds. Hyperscan answers that in one pass;
+for short texts, or where Hyperscan is not installed, a substring search for each literal does. The
+detectors are the same either way, and so are the findings.
 """
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from functools import cache
 
 from .detectors import Detector, detectors
 
+# Start, end, rank and kind. A lower rank is a more specific detector.
+Match = tuple[int, int, int, str]
+
 _BLOCK = 32_768
 # More than any detector's `then` looks ahead, so that no block boundary hides a secret.
 _OVERLAP = 1024
-# Loading RE2 takes as long as searching about this much text without it.
-_WORTH_RE2 = 262_144
+# Loading Hyperscan takes as long as searching about this much text without it.
+_WORTH_HYPERSCAN = 262_144
 _BREAKS = bytes.maketrans(b"\"'`(),;<>[]{}", b" " * 13)
+_COLOUR = r"\x1b\[[0-9;]{0,40}[mK]"
 _scanned = 0
 
 
-def scan(text: str) -> Iterator[tuple[int, int, int, str]]:
-    """Yield (start, end, rank, kind) for each secret, unsorted. A lower rank is more specific."""
-    global _scanned
-    _scanned += len(text)  # a race between threads only moves the moment that RE2 loads
-    gate = load_gate() if _scanned >= _WORTH_RE2 else None
+def scan(text: str) -> Iterator[Match]:
+    """Yield each secret that the built-in detectors find, unsorted and maybe overlapping."""
     if "\xa0" in text:  # text pasted from a web page has these for spaces
         text = text.replace("\xa0", " ")
+    yield from _scan(text)
+    if "\x1b[" in text:
+        yield from _scan_without_colours(text)
+
+
+def _scan_without_colours(text: str) -> Iterator[Match]:
+    """`grep --color` and `jq -C` put codes between a name and its value, or inside either."""
+    # Where each code was in the plain text, and how much had been taken out by its end.
+    places, shifts = [], [0]
+    for code in re.finditer(_COLOUR, text):
+        places.append(code.start() - shifts[-1])
+        shifts.append(shifts[-1] + len(code[0]))
+    for start, end, rank, kind in _scan(re.sub(_COLOUR, "", text)):
+        before, within = bisect_right(places, start), bisect_left(places, end)
+        yield start + shifts[before], end + shifts[within], rank, kind
+
+
+def _scan(text: str) -> Iterator[Match]:
+    global _scanned
+    _scanned += len(text)  # a race between threads only moves the moment that Hyperscan loads
+    shortlist = _load_hyperscan() if _scanned >= _WORTH_HYPERSCAN else _plain_shortlist
     table = detectors()
     covered = [0] * len(table)
     for offset in range(0, len(text), _BLOCK):
         # One byte for each character, so that positions carry over.
         block = text[offset : offset + _BLOCK + _OVERLAP].encode("ascii", "replace")
         lowered = block.lower()
-        for rank in (gate(block) if gate else None) or _plain_gate(block):
-            if rank == len(table):  # the gate's own pattern
-                continue
-            detector = table[rank]
-            haystack = lowered if detector.folded else block
-            if detector.literal not in haystack:
-                continue
-            fruitless = -1
-            for at in _triggers(detector, haystack):
+        for rank in shortlist(block):
+            detector, fruitless = table[rank], -1
+            for at in _triggers(detector, lowered if detector.folded else block):
                 at += offset
                 if at < covered[rank]:
                     continue
@@ -52,16 +69,6 @@ def scan(text: str) -> Iterator[tuple[int, int, int, str]]:
                 fruitless = at if covered[rank] <= at else -1
 
 
-def _plain_gate(block: bytes) -> list[int]:
-    """Vendors' tokens are long words, and those are a small part of most text to search."""
-    words = b" ".join([word for word in block.translate(_BREAKS).split() if len(word) >= 16])
-    return [
-        rank
-        for rank, detector in enumerate(detectors())
-        if not detector.in_long_word or (words and detector.literal in words)
-    ]
-
-
 def _repeats(text: str, earlier: int, at: int) -> bool:
     """Whether both places lie deep in one repeating run, where a detector would answer the same."""
     if earlier < 128 or at - earlier > 128:
@@ -70,8 +77,11 @@ def _repeats(text: str, earlier: int, at: int) -> bool:
 
 
 def _triggers(detector: Detector, haystack: bytes) -> Iterator[int]:
-    literal, follows = detector.literal, _compile(detector.then).match
+    literal = detector.literal
     at = haystack.find(literal)
+    if at < 0:
+        return
+    follows = _compile(detector.then).match
     while 0 <= at < _BLOCK:
         if follows(haystack, at + len(literal)):
             yield at
@@ -83,26 +93,46 @@ def _compile(then: str) -> re.Pattern[bytes]:
     return re.compile(then.encode())
 
 
+def _plain_shortlist(block: bytes) -> list[int]:
+    """The ranks of the detectors worth running.
+
+    Vendors' tokens are long words, and those are a small part of most text to search.
+    """
+    words = b" ".join([word for word in block.translate(_BREAKS).split() if len(word) >= 16])
+    return [
+        rank
+        for rank, detector in enumerate(detectors())
+        if not detector.in_long_word or (words and detector.literal in words)
+    ]
+
+
 @cache
-def load_gate() -> Callable[[bytes], list[int] | None] | None:
-    """A function from a block to the ranks of the detectors worth running, if RE2 is installed."""
+def _load_hyperscan() -> Callable[[bytes], list[int]]:
+    """A quicker `_plain_shortlist`, or that function itself where Hyperscan cannot run."""
     try:
-        import re2  # type: ignore[import-untyped, import-not-found, unused-ignore]
+        import hyperscan  # type: ignore[import-not-found, unused-ignore]
     except ImportError:
-        return None
-    if not hasattr(re2, "Set"):  # another distribution uses the same import name
-        return None
-    options = re2.Options()
-    options.encoding = re2.Options.Encoding.LATIN1
-    options.max_mem = 32 << 20
-    options.log_errors = False
-    patterns = re2.Set.SearchSet(options)
-    for detector in detectors():
-        flags = b"(?i)" if detector.folded else b""
-        patterns.Add(flags + re2.escape(detector.literal) + detector.hint.encode())
-    # RE2 reports running out of memory as "no match". With a pattern that always matches, an
-    # empty answer can only mean failure, and then every detector runs.
-    patterns.Add(b"^")
-    patterns.Compile()
-    match: Callable[[bytes], list[int] | None] = patterns.Match
-    return match
+        return _plain_shortlist
+    table, once = detectors(), hyperscan.HS_FLAG_SINGLEMATCH
+    try:
+        database = hyperscan.Database()
+        database.compile(
+            expressions=[re.escape(detector.literal) for detector in table],
+            ids=list(range(len(table))),
+            flags=[once | hyperscan.HS_FLAG_CASELESS * detector.folded for detector in table],
+        )
+    except hyperscan.error:  # the processor lacks the instructions that it needs
+        return _plain_shortlist
+    idle: list[hyperscan.Scratch] = []  # each scan in progress needs a scratch space of its own
+
+    def shortlist(block: bytes) -> list[int]:
+        try:
+            scratch = idle.pop()
+        except IndexError:
+            scratch = hyperscan.Scratch(database)
+        ranks: list[int] = []
+        database.scan(block, lambda rank, *_: ranks.append(rank), scratch=scratch)
+        idle.append(scratch)
+        return ranks
+
+    return shortlist

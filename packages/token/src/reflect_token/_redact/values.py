@@ -27,6 +27,11 @@ _STOCK_WORDS = frozenset(
     mypassword mypass mysecret mytoken testpass testpassword postgres mysql redis new old invalid
     wrong bad valid name access auth db client xxx xxxx abc unset unknown env here repo""".split()
 )
+# Words of sentences and of code, which a passphrase is unlikely to have.
+_PROSE_WORDS = frozenset(
+    """a an and are as at await be by can char characters chars else for from has if in is it least
+    must new no not of on or should that the this to use used with yield your""".split()
+)
 _REFERENCE = (
     r"\$\{[\w{#!]|\$\([A-Za-z_./]+(?:[ )]|$)"
     r"|\{\{|\{%|#\{|%\(\w*\)|<%|\{[\w.\[\]'\"!:()]*\}|\[REDACTED"
@@ -58,6 +63,34 @@ def is_random(value: str) -> bool:
         elif first.isascii():
             odd += second.lower() not in _FOLLOWERS[first.lower()]
     return odd >= 3.5 and odd >= 0.33 * pairs
+
+
+def could_be_secret(value: str) -> bool:
+    return not (is_example(value) or is_stock(value) or is_reference(value))
+
+
+def is_mixed(value: str) -> bool:
+    """Whether letters are mixed with digits or symbols, as people do to make a password."""
+    return bool(re.search(r"[A-Za-z]", value) and re.search(r"[0-9!@#$%^&*+~]", value))
+
+
+def is_phrase(value: str, *, among_prose: bool = True) -> bool:
+    """Whether `value` is a password of several words, and no message, description or expression.
+
+    With `among_prose`, as under a name that docstrings and translations use too, it takes more.
+    """
+    words = value.lower().split()
+    if not 2 <= len(words) <= 8 or value.endswith(".") or not could_be_secret(value):
+        return False
+    if "pass" in value.lower() or not all(re.fullmatch(r"\w[\w!@#$%^&*+?'-]*", w) for w in words):
+        return False
+    if not among_prose:
+        return True
+    if not _PROSE_WORDS.isdisjoint(words) or not value.isascii():
+        return False
+    if re.search(r"[0-9@#$%^&*]", value):
+        return is_mixed(value)
+    return len(words) >= 4 and value.islower() and _STOCK_WORDS.isdisjoint(words)
 
 
 def is_example(value: str) -> bool:
