@@ -3,7 +3,7 @@
     python benchmarks/token_bench.py [launch] [estimate] [compress] [redact] [hostile] [--peers]
 
 `--peers` also installs and runs detect-secrets (offline, with verification off) and, if it is on
-the PATH, gitleaks. Times are CPU time.
+the PATH, gitleaks, which uses no network. Times are CPU time.
 """
 
 import json
@@ -16,7 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -27,6 +27,8 @@ from reflect_token import compress, count, estimate, redact
 
 sys.path.append(str(corpus.ROOT / "packages/token/tests/support"))
 import fake_secrets
+
+GITLEAKS = ["gitleaks", "detect", "--no-git", "--no-banner", "--exit-code=0"]
 
 
 def timed(work: Callable[[], object]) -> float:
@@ -110,6 +112,15 @@ def compression() -> None:
             big = f"[{','.join(copies)}]" if text.startswith("{") else "".join(copies)
             speeds.append(len(big) / 1e6 / timed(partial(compress, big)))
         print(f"{path.stem:18} repeated to 5 and 10 MB: {speeds[0]:.0f} and {speeds[1]:.0f} MB/s")
+    rng = random.Random(0)
+    words = ["".join(rng.choices("ghijklmnopqrstuvwxyz", k=6)) for _ in range(5000)]
+    records = [{"id": n, "name": rng.choice(words), "load": rng.random()} for n in range(160_000)]
+    for name, big in (
+        ("distinct lines", "".join(f"{' '.join(rng.choices(words, k=9))}\n" for _ in records)),
+        ("JSON records", json.dumps(records)),
+        ("JSON numbers", json.dumps(list(range(1_200_000)))),
+    ):
+        print(f"{name:18} 10 MB: {len(big) / 1e6 / timed(partial(compress, big)):.0f} MB/s")
 
 
 def redaction() -> None:
@@ -126,9 +137,9 @@ def redaction() -> None:
     print(f"{sum(alarms)} alarms in {size:.0f} MB of source, at {size / seconds:.0f} MB/s")
     sample = "\n".join(texts[::20])
     script = (
-        "import sys, time; sys.modules['re2'] = None; from reflect_token import redact\n"
+        "import sys, time; sys.modules['hyperscan'] = None; from reflect_token import redact\n"
         "text = sys.stdin.buffer.read().decode(); t = time.process_time(); redact(text)\n"
-        "print(f'without RE2: {len(text) / 1e6 / (time.process_time() - t):.0f} MB/s')"
+        "print(f'without Hyperscan: {len(text) / 1e6 / (time.process_time() - t):.0f} MB/s')"
     )
     sys.stdout.flush()
     subprocess.run([sys.executable, "-c", script], input=sample.encode(), check=True)
@@ -140,10 +151,11 @@ def peers(sample: str) -> None:
     target = corpus.install("token-peers", "detect-secrets==1.5.0")
     scan = [sys.executable, "-m", "detect_secrets", "scan", "--no-verify", "--all-files"]
     runs = [("detect-secrets", scan, sample[:500_000])]
-    if gitleaks := shutil.which("gitleaks"):
-        runs.append(
-            ("gitleaks", [gitleaks, "dir", "--no-banner", "--exit-code=0", "."], sample * 5)
-        )
+    if shutil.which("gitleaks"):
+        runs.append(("gitleaks", GITLEAKS, sample))
+        gitleaks_findings(sample)
+    else:
+        print("skipped: gitleaks is not on the PATH")
     for name, command, text in runs:
         seconds = []
         for content in ("", text):  # the empty run measures start-up, which is left out
@@ -157,21 +169,32 @@ def peers(sample: str) -> None:
         print(f"{name}: {len(text) / 1e6 / theirs:.2f} MB/s, {theirs / ours:.0f} times our CPU")
 
 
+def gitleaks_findings(sample: str) -> None:
+    """Both on the same texts. They come from our own generator, which favours us."""
+    cases = list(fake_secrets.cases(seed=2026))
+    texts = [*(text for _, text, _ in cases), sample]
+    with tempfile.TemporaryDirectory() as folder:
+        for number, text in enumerate(texts):
+            Path(folder, f"{number}.txt").write_bytes(text.encode())
+        command = [*GITLEAKS, "--report-path=report.json"]
+        subprocess.run(command, cwd=folder, check=True, capture_output=True)
+        report = json.loads(Path(folder, "report.json").read_text())
+    flagged = Counter(int(Path(finding["File"]).stem) for finding in report)
+    totals = defaultdict(Counter[str])
+    for number, (group, text, _) in enumerate(cases):
+        totals[group].update(
+            gitleaks=int(number in flagged), redact=int(bool(redact(text).findings)), of=1
+        )
+    for group, counts in totals.items():
+        print(f"{group}, texts flagged: {dict(counts)}")
+    alarms = f"gitleaks {flagged[len(cases)]}, redact {len(redact(sample).findings)}"
+    print(f"alarms in {len(sample) / 1e6:.1f} MB of source: {alarms}")
+
+
 def hostile() -> None:
     """Four times the text should cost about four times as much."""
-    units = [
-        "a",
-        " ",
-        "\n",
-        "token=",
-        "password: '",
-        "key",
-        "://a:",
-        "-eyJ",
-        "sk-",
-        "sk-a1",
-        "curl ",
-    ]
+    units = ["a", " ", "\n", "token=", "password: '", "key", "://a:", "-eyJ", "sk-", "sk-a1"]
+    units += ["curl ", "PASSWORD=a ", "\x1b[mkey=", "auth(", "a:b@tcp("]
     units += ["Bearer ", "cookie: a=", "-----BEGIN PRIVATE" + " KEY-----\n", "[REDACTED:", "ghp_"]
     units += ["\x1b[", "\r", "a\b", "[", '{"a":', "error: x\n", "a/", "a.b:1", "secret=a1&", "1 "]
     for work in (redact, compress, count):

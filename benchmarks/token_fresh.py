@@ -1,4 +1,6 @@
-"""Runs ten real tools on small projects with planted faults, for `token_bench.py compress`.
+"""Runs real tools on small projects with planted faults, for `token_bench.py compress`.
+
+    python benchmarks/token_fresh.py [CASE...]
 
 Each case lists the facts that an engineer needs from the output (model-labelled). A tool that is
 not on the PATH is skipped. Nothing here uses the network.
@@ -8,6 +10,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -188,10 +191,180 @@ def cmake() -> Case:
     return "cmake -B build", {"CMakeLists.txt": head + "\n".join(rows)}, facts
 
 
+def unittest() -> Case:
+    files = project(
+        "test_MODULE.py",
+        "import json, unittest\nclass Test(unittest.TestCase):",
+        "    def test_CHECK(self): pass",
+        "",
+        cart="    def test_due(self): self.assertEqual({'due': 100}, {'due': 90})",
+        export="    def test_reload(self): json.loads('{rows: 1}')",
+        stock="    def test_count(self): self.assertIn('bolt', ['nut', 'washer'])",
+    )
+    facts = ["FAIL: test_due", 'test_cart.py", line 23', "{'due': 100} != {'due': 90}"]
+    facts += ["ERROR: test_reload", 'test_export.py", line 23', "Expecting property name"]
+    facts += ["'bolt' not found in", 'test_stock.py", line 23', "failures=2, errors=1", "Ran 403"]
+    return "python3 -m unittest -v", files, facts
+
+
+def _crate(row: str, **faults: str) -> dict[str, str]:
+    files = project("src/MODULE.rs", "// MODULE", row, "", **faults)
+    files["src/lib.rs"] = "".join(f"pub mod {module};\n" for module in MODULES)
+    return files | {"Cargo.toml": '[package]\nname = "shop"\nversion = "0.1.0"\nedition = "2021"'}
+
+
+def cargo_test() -> Case:
+    files = _crate(
+        "#[test] fn CHECK() {}",
+        fees='#[test] fn rounds() { assert_eq!(7 / 2, 4, "half goes up"); }',
+        user='#[test] fn age() { "ten".parse::<u8>().unwrap(); }',
+    )
+    facts = ["fees::rounds", "src/fees.rs:22", "half goes up", "left: 3", "right: 4", "user::age"]
+    facts += ["src/user.rs:22", "InvalidDigit", "400 passed; 2 failed"]
+    return "cargo test --offline", files, facts
+
+
+def clippy() -> Case:
+    files = _crate(
+        "pub fn CHECK(n: u8) -> u8 { return n; }",
+        batch="pub fn same(n: u8) -> bool { n == n }",
+        rates="pub fn first(rows: &Vec<u8>) -> bool { rows.len() == 0 }",
+    )
+    facts = ["equal expressions as operands", "src/batch.rs:22", "length comparison to zero"]
+    facts += ["src/rates.rs:22", "instead of `&[_]`", "unneeded `return`", "could not compile"]
+    return "cargo clippy --offline", files, facts
+
+
+def templates() -> Case:
+    source = """#include <algorithm>
+#include <iostream>
+#include <list>
+#include <map>
+struct Item { int id; };
+int main() {
+  std::list<int> ids; std::sort(ids.begin(), ids.end());
+  std::map<Item, int> stock; stock[Item{1}] = 2;
+  std::cout << Item{2};
+  return totl;
+}"""
+    facts = ["main.cpp:7", "no match for 'operator-'", "main.cpp:8", "no match for 'operator<'"]
+    facts += ["main.cpp:9", "no match for 'operator<<'", "main.cpp:10", "'totl' was not declared"]
+    return "env LC_ALL=C g++ -c main.cpp", {"main.cpp": source}, facts
+
+
+def tsc() -> Case:
+    files = project(
+        "MODULE.ts",
+        "export {};",
+        "function CHECK(row) { return row; }",
+        "",
+        ledger="const entry: { sum: { net: number } }[] = [{ sum: { net: 1 } }].map(String);",
+        order="import { ship } from './shipping';",
+    )
+    facts = ["ledger.ts(22,7)", "Type 'string[]' is not assignable", "order.ts(22,22)"]
+    facts += ["Cannot find module './shipping'", "implicitly has an 'any' type"]
+    return "tsc --strict --noEmit *.ts", files, facts
+
+
+def eslint() -> Case:
+    files = project(
+        "lib/MODULE.js",
+        "// MODULE",
+        "export function CHECK(a) { var b = a; return b == 1; }",
+        "",
+        fees="export const rate = baseRate * 2;",
+        stock="export const bin = { row: 1, row: 2 };",
+    )
+    rules = {"no-var": 2, "eqeqeq": 1, "no-undef": 2, "no-dupe-keys": 2}
+    files["eslint.config.mjs"] = f"export default [{json.dumps({'rules': rules})}];"
+    facts = ["lib/fees.js", "22:21 error 'baseRate' is not defined", "lib/stock.js", "eqeqeq"]
+    facts += ["22:30 error Duplicate key 'row'", "no-var", "802 problems"]
+    return "eslint lib", files, facts
+
+
+def vitest() -> Case:
+    files = project(
+        "MODULE.test.js",
+        "describe('MODULE', () => {",
+        "test('can CHECK a MODULE', () => {});",
+        "});",
+        batch="test('keeps order', () => expect({ ids: [1, 3] }).toEqual({ ids: [1, 2] }));",
+        user="test('loads a profile', async () => { await Promise.reject(RangeError('no id')) });",
+    )
+    facts = ["keeps order", "batch.test.js:22", "- 2,", "+ 3,", "loads a profile"]
+    facts += ["RangeError: no id", "user.test.js:22", "2 failed | 400 passed"]
+    return "vitest run --globals --no-color --reporter=verbose", files, facts
+
+
+def minitest() -> Case:
+    files = project(
+        "MODULE_test.rb",
+        "require 'minitest/autorun'; class Test_MODULE < Minitest::Test",
+        "def test_CHECK = assert(true)",
+        "end",
+        cart="def test_total = assert_equal(108, 100)",
+        rates="def test_lookup = nil.fetch(:eur)",
+    )
+    facts = ["Test_cart#test_total [", "cart_test.rb:22", "Expected: 108", "Actual: 100"]
+    facts += ["undefined method 'fetch' for nil", "rates_test.rb:22", "1 failures, 1 errors"]
+    return """ruby -e 'Dir["./*_test.rb"].each { require _1 }' -- -v --seed 1""", files, facts
+
+
+def php() -> Case:
+    files = project(
+        "MODULE.php",
+        "<?php",
+        'echo "MODULE: CHECK migrated\\n"; strlen(null);',
+        "",
+        export="echo $rows['total'];",
+        order="function ship(int $id) {} ship('seven');",
+    )
+    facts = ["Undefined variable $rows", "export.php on line 22", "must be of type int, string"]
+    facts += ["order.php on line 22", "Passing null to parameter"]
+    return "php -v >/dev/null; for f in *.php; do php -d log_errors=0 $f; done", files, facts
+
+
+def terraform() -> Case:
+    files = project(
+        "MODULE.tf",
+        "# MODULE",
+        'output "MODULE_CHECK" { value = var.region }',
+        "",
+        cart='output "size" { value = lenght([]) }',
+        user='output "owner" { value = local.team }',
+    )
+    facts = [
+        "Reference to undeclared input variable",
+        "Call to unknown function",
+        "cart.tf line 22",
+    ]
+    facts += ['Did you mean "length"', "undeclared local value", "user.tf line 22"]
+    return "terraform validate", files, facts
+
+
+def go_vet() -> Case:
+    files = project(
+        "MODULE/MODULE.go",
+        'package MODULE; import ("fmt"; "sync"); var _ sync.Mutex',
+        'func CHECK() { fmt.Printf("%d", "CHECK") }',
+        "",
+        ledger="func Post(lock sync.Mutex) {}",
+        stock="func Count() int { return totl }",
+    )
+    facts = ["ledger.go:22", "passes lock by value", "stock.go:22", "undefined: totl", "wrong type"]
+    return "go vet ./...", files | {"go.mod": "module shop\ngo 1.20\n"}, facts
+
+
+CASES = [go, javac, prove, ctest, shellcheck, pylint, mocha, jest, sanitizer, cmake]
+CASES += [unittest, cargo_test, clippy, templates, tsc, eslint, vitest, minitest, php, terraform]
+CASES += [go_vet]
+OFFLINE = {"GOPROXY": "off", "GOTOOLCHAIN": "local", "CHECKPOINT_DISABLE": "1"}
+
+
 def main() -> None:
     target = CACHE / "token-fresh"
     target.mkdir(parents=True, exist_ok=True)
-    for case in (go, javac, prove, ctest, shellcheck, pylint, mocha, jest, sanitizer, cmake):
+    for case in [case for case in CASES if case.__name__ in sys.argv] or CASES:
         command, files, facts = case()
         if not shutil.which(tool := command.split()[0]):
             print(f"skipped: {tool} is not on the PATH")
@@ -200,7 +373,7 @@ def main() -> None:
             for name, content in files.items():
                 Path(folder, name).parent.mkdir(exist_ok=True)
                 Path(folder, name).write_text(content)
-            env = os.environ | {"GOPROXY": "off", "GOTOOLCHAIN": "local", "XDG_CONFIG_HOME": folder}
+            env = os.environ | OFFLINE | {"XDG_CONFIG_HOME": folder}
             run = subprocess.run(
                 f"({command}) 2>&1", shell=True, cwd=folder, env=env, stdout=subprocess.PIPE
             )

@@ -144,6 +144,36 @@ def test_one_rare_error_outlasts_a_flood_of_another():
     assert re.search(r"\[error lines omitted in all: 1\d{3}\]", result.text)
 
 
+@pytest.mark.parametrize("place", ["on a.tf line {}:", "at a.ts({},7)", "at a.rb:{}"])
+def test_a_flood_in_one_file_leaves_room_for_a_rare_error_s_advice(place):
+    box = "╷\n│ Error: {}\n│ \n│   {}\n│ \n│ {}\n╵\n".format
+    flood = [box("Undeclared variable", place.format(n), "Declare it.") for n in range(300)]
+    flood[150] = box("Unknown function", place.format(150), 'Did you mean "length"?')
+    kept("".join(flood), ["Unknown function", "Did you mean"])
+
+
+def test_a_note_that_mentions_failure_is_no_error():
+    notes = "".join(f"a.h:{n}:5: note: substitution failed: no match\n" for n in range(400))
+    result = kept(f"a.cpp:9:1: error: no operator\n{notes}", ["a.cpp:9"], budget=200)
+    assert "error lines omitted" not in result.text
+
+
+def test_a_large_diff_or_json_text_keeps_its_structure_when_it_comes_in_chunks():
+    hunk = "@@ -0,0 +1,900 @@\n" + "+a row that is like all the others\n" * 900
+    diff = "".join(f"diff --git a/m{n}.py b/m{n}.py\n{hunk}" for n in range(25))
+    rows = [{"name": f"pod-{n}", "phase": "Evicted" if n == 9000 else "Up"} for n in range(20_000)]
+    for text, fact in ((diff, "m13.py"), (json.dumps(rows), "pod-9000")):
+        assert len(text) > 600_000
+        chunks = (text[at : at + 9999] for at in range(0, len(text), 9999))
+        assert kept(chunks, [fact]) == compress(text)
+
+
+@pytest.mark.parametrize("other", ["1", "[1]", '{"b": 1}'])
+def test_json_with_a_key_given_twice_is_still_compressed(other):
+    rows = json.dumps([{"n": n} for n in range(900)])
+    kept(f'{{"a": {rows}, "a": {other}}}', ['{"n": 0}'], budget=200)
+
+
 def test_a_location_above_is_not_confused_with_the_next_one_below():
     note = "In a.sh line {}:\ncp $1 b\n   ^-- SC2086 (info): Quote this.\n\n"
     notes = "".join(map(note.format, range(200)))
@@ -259,8 +289,16 @@ def test_a_stream_is_read_in_bounded_memory():
 
 
 @pytest.mark.parametrize(
-    ("text", "budget"), [("a", -1), ("a", 1.5), (b"a", 9), (None, 9), ([b"a"], 9)]
+    "bad",
+    [
+        {"budget": -1},
+        {"budget": 1.5},
+        {"command": ["ls"]},
+        {"text": b"a"},
+        {"text": None},
+        {"text": [b"a"]},
+    ],
 )
-def test_bad_arguments_are_refused(text, budget):
+def test_bad_arguments_are_refused(bad):
     with pytest.raises(InvalidArgumentError):
-        compress(text, budget=budget)
+        compress(**{"text": "a", **bad})

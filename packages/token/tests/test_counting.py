@@ -73,6 +73,8 @@ def test_bytes_are_refused_with_the_fix(measure):
     [
         CODE,
         JAPANESE * 20,
+        "无法读取配置文件，请检查路径后重新运行。数据库连接已经关闭，所有请求都将失败。" * 20,
+        "無法讀取設定檔，請檢查路徑後重新執行。資料庫連線已經關閉，所有請求都將失敗。" * 20,
         json.dumps([{"id": n, "name": f"node-{n}", "ready": True} for n in range(200)]),
         base64.b64encode(random.Random(0).randbytes(5000)).decode(),
         "7" * 10_000,
@@ -107,6 +109,8 @@ def test_messages_count_their_framing_calls_and_tools():
     assert count_messages(hello, tools=[{"name": "Bash", "description": CODE[:999]}]) > 200
     with pytest.raises(InvalidArgumentError, match="must be a dict"):
         count_messages(["hello"])
+    with pytest.raises(InvalidArgumentError, match="must be a dict"):
+        count_messages(hello, tools=["Bash"])
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,11 @@ def count_messages(
                 f"each message must be a dict with a role and content, not {type(message).__name__}"
             )
         total += _PER_MESSAGE + ("name" in message) + _content(message, counter, model)
-    return total + sum(_PER_TOOL + counter(_json(tool.get("function", tool))) for tool in tools)
+    for tool in tools:
+        if not isinstance(tool, Mapping):
+            raise InvalidArgumentError(f"each tool must be a dict, not {type(tool).__name__}")
+        total += _PER_TOOL + counter(_json(tool.get("function", tool)))
+    return total
 
 
 def image_tokens(width: int, height: int, *, model: str | None = None, detail: str = "high") -> int:

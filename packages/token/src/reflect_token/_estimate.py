@@ -15,11 +15,12 @@ _SCRIPTS = (
     (range(0xCE, 0xD0), 0.383),  # Greek
     (range(0xD0, 0xE0), 0.234),  # Cyrillic, Hebrew, Arabic
     (range(0xE0, 0xE2), 0.325),  # Indic scripts, Thai
-    (range(0xE3, 0xE4), 0.61),  # kana
-    (range(0xE4, 0xEA), 0.778),  # Han
-    (range(0xEA, 0xF0), 0.579),  # Hangul
+    (range(0xE3, 0xE4), 0.543),  # kana
+    (range(0xEA, 0xF0), 0.572),  # Hangul
     (range(0xF0, 0xF5), 2.0),  # emoji; not fitted, like the symbols below
 )
+# Simplified and shared Han characters merge into words; the others often take two tokens.
+_HAN, _SIMPLIFIED_HAN, _OTHER_HAN = range(0xE4, 0xEA), 0.636, 1.311
 _SYMBOL, _REPEATED_SYMBOL = 0.9, 0.1
 
 
@@ -80,11 +81,20 @@ def _weigh(raw: bytes) -> float:
 def _weigh_scripts(raw: bytes) -> float:
     leads = raw.translate(None, _NOT_LEADING)
     total = sum(weight * sum(map(leads.count, script)) for script, weight in _SCRIPTS)
+    if han := sum(map(leads.count, _HAN)):
+        simplified = _count_simplified(raw.decode())
+        total += _SIMPLIFIED_HAN * simplified + _OTHER_HAN * (han - simplified)
     if symbols := _number(raw.translate(_ONLY_SYMBOLS)) << 16:
         # A lone tick or arrow is a token or more, but one token spans much of a bar or a rule.
         changing = (symbols & _differs(raw, 3)).bit_count()
         total += _SYMBOL * changing + _REPEATED_SYMBOL * (symbols.bit_count() - changing)
     return total
+
+
+def _count_simplified(text: str) -> int:
+    """GB 2312 holds the simplified characters, in two bytes each of which the first is from B0."""
+    pairs = text.encode("gb2312", "ignore").translate(None, bytes(range(0x80)))
+    return len(pairs[::2].translate(None, bytes(range(0xB0))))
 
 
 def _differs(raw: bytes, distance: int) -> int:

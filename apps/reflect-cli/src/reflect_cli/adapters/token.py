@@ -13,6 +13,8 @@ import reflect_token
 from ..core.messages import Usage
 from .home import write_private
 
+_MOST_MET = 1000  # from one text, so that a dump full of keys does not stay in memory
+
 
 def placeholder_key(home: Path) -> bytes:
     """Kept for good, so that a secret has the same placeholder after a resume."""
@@ -31,6 +33,8 @@ def keys_in_environment() -> list[str]:
 
 
 class TokenKit:
+    """Estimates, compresses and redacts for a session, and remembers the secrets it has hidden."""
+
     def __init__(self, key: bytes, secrets: Iterable[str] = (), allow: Sequence[str] = ()) -> None:
         self.own_secrets: frozenset[str] = frozenset()  # the keys that reflect itself holds
         self.met: dict[str, str] = {}  # placeholder to secret; never leaves this process
@@ -56,9 +60,10 @@ class TokenKit:
         self.protect(())
 
     def estimate(self, text: str) -> int:
-        return self._calibrator.estimate(text, model=self._model) if text else 0
+        return self._calibrator.estimate(text, model=self._model)
 
     def calibrate(self, model: str, estimated: int, reported: int) -> None:
+        """`estimated` came from `estimate`, so it still has the last model's ratio in it."""
         uncalibrated = round(estimated / self._calibrator.ratio(model=self._model))
         self._calibrator.observe(uncalibrated, reported, model=model)
         self._model = model
@@ -70,11 +75,15 @@ class TokenKit:
 
     def redact(self, text: str) -> str:
         redacted = self.redactor.redact(text)
-        self.met.update((found.placeholder, found.reveal()) for found in redacted.findings[:1000])
+        self.met.update(
+            (found.placeholder, found.reveal()) for found in redacted.findings[:_MOST_MET]
+        )
         return redacted.text
 
 
 class SpendLedger:
+    """Usage by model and purpose, in the core's own `Usage`."""
+
     def __init__(self) -> None:
         self._ledger = reflect_token.Ledger()
 

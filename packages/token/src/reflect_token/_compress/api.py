@@ -1,8 +1,12 @@
-"""`compress`: works out what kind of text it has, gathers offers, and fits them to the budget."""
+"""`compress`: works out what kind of text it has, gathers offers, and fits them to the budget.
 
-import re
+An offer is a few lines that are worth keeping together, with a priority. Each kind of text has a
+module that makes offers, and `selection` takes the best of them until the budget is spent.
+"""
+
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 
 from .._errors import InvalidArgumentError, require_text
@@ -14,6 +18,8 @@ from .terminal import resolve_terminal
 _LARGEST_HELD = 16_000_000
 # Chunks are given to spare memory, and a text of short lines takes 15 times its size once split.
 _LARGEST_GATHERED = 500_000
+# Chunks that start as JSON, a diff or a listing get more, since a log's rules miss their point.
+_LARGEST_GATHERED_STRUCTURE = 5_000_000
 _USUAL_WIDTH = 480
 
 Counter = Callable[[str], int]
@@ -47,12 +53,16 @@ def compress(
     """
     if isinstance(budget, bool) or not isinstance(budget, int) or budget < 0:
         raise InvalidArgumentError(f"budget must be a whole number, zero or more, not {budget!r}")
+    if command is not None and not isinstance(command, str):
+        raise InvalidArgumentError(f"command must be one string, not a {type(command).__name__}")
     if counter is None:
         from .._count import count
 
         counter = count
     most = _LARGEST_HELD if isinstance(text, str) else _LARGEST_GATHERED
     whole, rest = _read(text, max(most, 16 * budget))
+    if rest is not None and not isinstance(text, str) and _has_structure(whole, command or ""):
+        whole, rest = _read(chain([whole], rest), _LARGEST_GATHERED_STRUCTURE)
     if rest is None:
         if (tokens := _count_within(whole, budget, counter)) is not None:
             return Compressed(text=whole, tokens=tokens)
@@ -98,29 +108,43 @@ def _count_within(text: str, budget: int, counter: Counter) -> int | None:
 def _analyse(
     text: str, command: str, budget: int, counter: Counter
 ) -> tuple[Document, list[Offer]]:
-    from . import changes, json_text, listings, output, sieve
+    from . import json_text, output, sieve
 
     if parsed := json_text.read_json(text):
         parsed[0].shorten(_width(parsed[0].pieces, budget, counter))
         return parsed
     lines = text.split("\n")
-    offer: Callable[[Document], list[Offer]] = output.offer_output
-    if changes.is_log(lines):
-        offer = changes.offer_log
-    elif changes.is_diff(lines):
-        offer = changes.offer_diff
-    elif listings.is_search(lines, command):
-        offer = lambda document: listings.offer_search(document, budget)  # noqa: E731
-    elif listings.is_listing(lines):
-        offer = listings.offer_listing
-    elif listings.is_tree(lines):
-        offer = listings.offer_tree
-    elif all(re.match(r"[*|/\\ ]*[0-9a-f]{7,12} \S", line) for line in lines[:20]):
-        offer = _offer_from_top
-    elif len(lines) > max(sieve.MOST_LINES, budget // 2):
+    reader = _structure_reader(lines, command, budget)
+    if reader is None and len(lines) > max(sieve.MOST_LINES, budget // 2):
         return _analyse_stream([text + "\n"], budget, counter)
     document = _document(lines, range(1, len(lines) + 1), len(lines), budget, counter)
-    return document, offer(document)
+    return document, (reader or output.offer_output)(document)
+
+
+def _structure_reader(
+    lines: list[str], command: str, budget: int
+) -> Callable[[Document], list[Offer]] | None:
+    """What makes the offers for a diff, a commit log or a listing; None for any other text."""
+    from . import changes, listings
+
+    if changes.is_log(lines):
+        return changes.offer_log
+    if changes.is_diff(lines):
+        return changes.offer_diff
+    if listings.is_search(lines, command):
+        return partial(listings.offer_search, budget=budget)
+    if listings.is_listing(lines):
+        return listings.offer_listing
+    if listings.is_tree(lines):
+        return listings.offer_tree
+    return changes.offer_short_log if changes.is_short_log(lines) else None
+
+
+def _has_structure(start: str, command: str) -> bool:
+    from . import json_text
+
+    lines = resolve_terminal(start[:100_000]).split("\n")[:-1] or [""]
+    return json_text.opens_json(start) or _structure_reader(lines, command, 0) is not None
 
 
 def _analyse_stream(
@@ -130,11 +154,6 @@ def _analyse_stream(
 
     document = _document(*sieve.sift(chunks), budget, counter)
     return document, output.offer_output(document)
-
-
-def _offer_from_top(document: Document) -> list[Offer]:
-    """For one-line commit logs: the newest come first, and "fix error" in a subject is no error."""
-    return [Offer(90 - at / 100, (at,)) for at in range(min(len(document.pieces), 9000))]
 
 
 def _document(

@@ -31,6 +31,15 @@ def is_log(lines: list[str]) -> bool:
     return any(_COMMIT.match(line) for line in lines[:3])
 
 
+def is_short_log(lines: list[str]) -> bool:
+    return all(re.match(r"[*|/\\ ]*[0-9a-f]{7,12} \S", line) for line in lines[:20])
+
+
+def offer_short_log(document: Document) -> list[Offer]:
+    """One line a commit: the newest come first, and "fix error" in a subject is no error."""
+    return [Offer(90 - at / 100, (at,)) for at in range(min(len(document.pieces), 9000))]
+
+
 def offer_log(document: Document) -> list[Offer]:
     lines = document.pieces
     starts = [at for at, line in enumerate(lines) if "commit " in line and _COMMIT.match(line)]
@@ -56,15 +65,11 @@ def offer_log(document: Document) -> list[Offer]:
 
 def offer_diff(document: Document) -> list[Offer]:
     lines = document.pieces
-    opening = [
-        Offer(70 - at, (at,)) for at in range(min(len(lines), 40)) if lines[at][:1] not in "+-@di"
-    ]
     first_file = next(
         at for at, line in enumerate(lines) if line.startswith(("diff ", "--- ", "Index: "))
     )
-    return [o for o in opening if o.pieces[0] < first_file] + list(
-        _offer_files(lines, 0, len(lines))
-    )
+    preamble = [Offer(70 - at, (at,)) for at in range(min(first_file, 40)) if lines[at].strip()]
+    return [*preamble, *_offer_files(lines, 0, len(lines))]
 
 
 def _ends_in_prose(lines: list[str]) -> bool:

@@ -8,16 +8,18 @@ import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from itertools import chain, count, pairwise, repeat
 from math import log2
+from operator import itemgetter
 from typing import Any
 
 from . import signals
 from .clipping import clip
 from .document import Document, Offer, line_range
-from .outliers import SHORTEST_COLUMN, far_values, rare_values
+from .outliers import MOST_CATEGORIES, SHORTEST_COLUMN, far_values, rare_values
 
 _decode = json.JSONDecoder().raw_decode
+_OPENING = re.compile(r'^[ \ufeff]*(\{\s*"|\[\s*[\[{"\d-])', re.MULTILINE)
 _BLANKS = re.compile(r"\s*")
 _COLON = re.compile(r"\s*:\s*")
 _COMMA = re.compile(r"(?:\s*,)?(\s*)")
@@ -64,9 +66,22 @@ class JsonDocument(Document):
         return f"[line {first}, characters {start - margin + 1}-{end - margin} omitted]"
 
 
+def opens_json(text: str) -> bool:
+    """Whether `text` could be the start of one large JSON value, rather than of JSON lines."""
+    if not (opening := _OPENING.search(text, 0, 4000)):
+        return False
+    try:
+        _decode(text, opening.start(1))
+    except json.JSONDecodeError as error:
+        return error.pos > 4000  # a log line such as "[2031-01-02 ..." fails at once
+    except (ValueError, RecursionError):
+        pass
+    return False
+
+
 def read_json(text: str) -> tuple[JsonDocument, list[Offer]] | None:
     """Return None unless one JSON value, with at most a few lines around it, makes up the text."""
-    opening = re.search(r'^[ \ufeff]*(\{\s*"|\[\s*[\[{"\d-])', text[:4000], re.MULTILINE)
+    opening = _OPENING.search(text, 0, 4000)
     if not opening:
         return None
     start = opening.start(1)
@@ -79,7 +94,8 @@ def read_json(text: str) -> tuple[JsonDocument, list[Offer]] | None:
         outline.split(outline.after_lines(start), start, value, "", 84, ())
         outline.add_lines(end, len(text))
         offers = [*outline.offers, *outline.odd_records()]
-    except (ValueError, RecursionError, OverflowError):
+    # The last two come of a key given twice, which leaves the text and its value at odds.
+    except (ValueError, RecursionError, OverflowError, LookupError, TypeError):
         return None
     return JsonDocument(text, outline.starts), offers
 
@@ -111,31 +127,35 @@ class _Outline:
         path: str,
         priority: float,
         parents: tuple[int, ...],
-    ) -> None:
-        """Add the container whose key begins at `start`: its opening, members and closing."""
+    ) -> int:
+        """Add a container, from its key at `start` to its closing bracket, and return its end.
+
+        `whole` is the container decoded, and `path` says which of its kind share a table.
+        """
         text, keyed, size = self._text, isinstance(whole, dict), len(whole)
         table = not keyed or size > _MOST_FIELDS
         parents = (*parents, self._add(start, priority, parents))
         start = end = bracket + 1
-        at, inner, place = _skip(_BLANKS, text, start), f"{path}/*", 0
-        while text[at] not in "]}":
+        at, inner = _skip(_BLANKS, text, start), f"{path}/*"
+        for place in count():
+            if text[at] in "]}":
+                break
+            key = place
             if keyed:
                 key, at = _decode(text, at)
                 at, inner = _skip(_COLON, text, at), inner if table else f"{path}/{key}"
-            value, end = _decode(text, at)
             worth = _worth(priority, place, size) if table and place else priority - 2 - place / 10
-            large = end - at > _LARGEST_PIECE and len(parents) < _DEEPEST
-            if large and value and isinstance(value, dict | list):
-                self.split(start, at, value, inner, worth, parents)
+            if (last := _piece_end(text, at, len(parents))) is None:
+                end = self.split(start, at, whole[key], inner, worth, parents)
             else:
-                rows, values = self._records[inner]
+                end, (rows, values) = last, self._records[inner]
                 rows.append(self._add(start, worth, parents))
-                values.append(value)
+                values.append(whole[key])
             comma = _COMMA.match(text, end)
             assert comma  # the pattern also matches nothing
             start, at = comma.span(1)
-            place += 1
         self._add(end, priority - 4, parents)
+        return at + 1
 
     def odd_records(self) -> Iterator[Offer]:
         for pieces, records in self._records.values():
@@ -163,6 +183,17 @@ class _Outline:
                     break
 
 
+def _piece_end(text: str, at: int, depth: int) -> int | None:
+    """Where the value at `at` ends, or None for a container that is too large for one piece."""
+    if text[at] not in "[{" or depth >= _DEEPEST:
+        return _decode(text, at)[1]
+    try:
+        # From a slice, or a large value would be decoded again at every level above it.
+        return at + _decode(text[at : at + _LARGEST_PIECE])[1]
+    except ValueError:
+        return None
+
+
 def _skip(pattern: re.Pattern[str], text: str, at: int) -> int:
     match = pattern.match(text, at)
     return match.end() if match else at
@@ -181,9 +212,14 @@ def _columns(rows: list[int], values: list[Any]) -> Iterator[tuple[list[int], li
     if types.isdisjoint((dict, list)):
         yield rows, values
         return
-    if types == {dict} and len(set(map(tuple, values))) == 1:  # the usual case, and far quicker
+    # The usual cases, records of one shape and lists, take no Python code for each value.
+    if types == {dict} and len(set(map(tuple, values))) == 1:
         for key in values[0]:
-            yield from _columns(rows, [value[key] for value in values])
+            yield from _columns(rows, list(map(itemgetter(key), values)))
+        return
+    if types == {list}:
+        owners = chain.from_iterable(map(repeat, rows, map(len, values)))
+        yield from _columns(list(owners), list(chain.from_iterable(values)))
         return
     inner: Columns = defaultdict(lambda: ([], []))
     for row, value in zip(rows, values, strict=True):
@@ -202,6 +238,7 @@ def _members(value: Any) -> Iterable[tuple[str, Any]]:
 
 
 def _odd(values: list[Any], records: int) -> Iterator[tuple[int, float]]:
+    """Yield (row, priority) for the values of a column that stand out."""
     distinct = list(dict.fromkeys(values))
     texts = (value for value in distinct[:2000] if isinstance(value, str) and len(value) > 4)
     troubled = (text for text in texts if signals.level(text[:200]) > signals.Level.PLAIN)
@@ -211,7 +248,8 @@ def _odd(values: list[Any], records: int) -> Iterator[tuple[int, float]]:
         yield from ((row, 74 - 6 * log2(1 + row)) for row in range(min(len(values), 12)))
     if len(values) < SHORTEST_COLUMN:
         return
-    yield from ((row, 76 - 5 * log2(1 + rank)) for row, rank in rare_values(values))
+    if len(distinct) <= MOST_CATEGORIES:
+        yield from ((row, 76 - 5 * log2(1 + rank)) for row, rank in rare_values(values))
     if len(distinct) <= 12:
         yield from ((values.index(value), 60) for value in distinct)
     elif {int, float}.issuperset(map(type, distinct)):

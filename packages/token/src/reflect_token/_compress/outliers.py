@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 
 SHORTEST_COLUMN = 16
-_MOST_CATEGORIES = 12
+MOST_CATEGORIES = 24
 
 
 def rare_values(column: Sequence[Hashable]) -> Iterator[tuple[int, int]]:
@@ -12,7 +12,7 @@ def rare_values(column: Sequence[Hashable]) -> Iterator[tuple[int, int]]:
     counts = Counter(column)
     rarity = max(2, len(column) // 25)
     common = [count for count in counts.values() if count > rarity]
-    if len(counts) > 2 * _MOST_CATEGORIES or sum(common) < 0.85 * len(column):
+    if len(counts) > MOST_CATEGORIES or sum(common) < 0.85 * len(column):
         return
     for value, count in counts.items():
         row = -1

@@ -19,7 +19,7 @@ _WIDEST_READ = 600
 
 
 def offer_output(document: Document) -> list[Offer]:
-    lines = [clip(piece, _WIDEST_READ, 0) for piece in document.pieces]
+    lines = [signals.unboxed(clip(piece, _WIDEST_READ, 0)) for piece in document.pieces]
     read = {line: (signals.level(line), signals.template(line)) for line in set(lines)}
     levels = [read[line][0] for line in lines]
     shapes = [signals.wording(read[line][1]) for line in lines]
@@ -33,7 +33,6 @@ def offer_output(document: Document) -> list[Offer]:
     ]
     offers += _unusual(lines, levels, shapes, families, free)
     offers += _odd_rows(lines, [at for at in free if levels[at] == Level.PLAIN])
-
     if Level.ERROR not in levels:
         offers += _rows(lines, [at for at in free if levels[at] == Level.PLAIN])
 

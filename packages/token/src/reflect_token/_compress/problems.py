@@ -3,6 +3,7 @@
 One of every kind comes before a second of any, so a rare error survives among hundreds of another.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from math import log2
@@ -12,6 +13,7 @@ from .document import Offer
 from .signals import DETAIL, EXCERPT, LIBRARY, LOCATION, Level
 
 _BASE = {Level.ERROR: 92, Level.FINDING: 76, Level.WARNING: 64, Level.TROUBLE: 60}
+_FILE_END = re.compile(r"[:(]| line ")
 _REACH = 40
 _MOST_DETAILED = 150
 
@@ -38,6 +40,7 @@ class Problems:
                     yield Offer(detail, (other, at, *anchors), 14)
 
     def _ranked(self) -> Iterator[tuple[float, int, int, tuple[int, ...]]]:
+        """Yield (priority, how many of its kind came before, line, anchors) for each problem."""
         heads = []
         for at, level in enumerate(self._levels):
             if level >= Level.WARNING or (level == Level.TROUBLE and at not in self.owned):
@@ -50,7 +53,8 @@ class Problems:
         for at, anchors, identity in heads:
             level, line = self._levels[at], self._lines[at]
             code = signals.rule_code(line)
-            shape, file = (level, code, self._shapes[at]), (level, identity[1].partition(":")[0])
+            shape = (level, code, self._shapes[at])
+            file = (level, _FILE_END.split(identity[1], maxsplit=1)[0])
             rank, repeat = seen[shape], seen[identity]
             if repeat and repeat == totals[identity] - 1:
                 rank = repeat = 1  # the last time that it happened
@@ -113,6 +117,7 @@ class Problems:
             yield other
 
     def _block(self, at: int) -> Iterator[int]:
+        """The indented and quoted lines that plainly belong to a problem."""
         margin = signals.indent(self._lines[at])
         for other in self._following(at):
             line = self._lines[other]
@@ -122,6 +127,7 @@ class Problems:
             yield other
 
     def _after(self, at: int) -> Iterator[tuple[float, int]]:
+        """Yield (how much less it is worth than the problem, line) for the details below it."""
         frames = details = 0
         for distance, other in enumerate(self._following(at)):
             line = self._lines[other]
@@ -138,6 +144,7 @@ class Problems:
                 yield 22 + distance, other
 
     def _before(self, at: int) -> Iterator[tuple[float, int]]:
+        """Like `_after`, for the stack, the source and the heading above."""
         own = [other for other in self._frames_above(at) if self._is_own_location(other)]
         for depth, other in enumerate(own[:8]):
             yield 6 + 6 * depth, other

@@ -16,7 +16,7 @@ class Level(IntEnum):
     ERROR = 5
 
 
-ERROR_LABEL = re.compile(
+_ERROR_LABEL = re.compile(
     r"(?<![\w/.-])(?:ERRORS?|ERR!?|FAIL(?:ED|URES?)?|FATAL|PANIC|CRIT(?:ICAL)?|SEVERE|CONFLICT"
     r"|SIG(?:SEGV|ABRT|KILL|BUS)|EMERG|ALERT)(?![\w/-]|\.\w)"
     r"|(?<![\w/.=-])(?:[Ee]rror|[Ff]atal|[Ff]ailure|[Ff]ailed|panic)(?::(?!:)|\[|!| ?\(\w+\):"
@@ -32,6 +32,7 @@ _WARNING_LABEL = re.compile(
     r"(?<![\w/.-])(?:WARN(?:ING)?\b|[Ww]arn(?:ing)?(?:[:\[\]\"]| [A-Z(]|  | at )|DEPRECAT)"
     r"|[a-z]Warning:|=warn|⚠|^W(?:: |\d{4} )|^npm warn"
 )
+_NOTE_LABEL = re.compile(r"(?<![^\s])(?:note|help): ")
 _PASSED = re.compile(
     r"^\s*(?:ok\b|[✓✔√] |(?:--- )?PASS\b|=== (?:RUN|PAUSE|CONT)|# Subtest|\[ +(?:OK|RUN) +\])"
     r"|\bPASSED\b(?!:)|\.\. ?ok$|\.\. +Passed"
@@ -72,7 +73,7 @@ _CODE = re.compile(
 DETAIL = re.compile(
     r"(?i)\b(?:expected|actual|received|got|want(?:ed)?|left|right|reason|cause|message"
     r"|but was|found"
-    r"|required|symbol|detail|hint)\b|^\s*(?:[-+>] |assert)|[!=]==? "
+    r"|required|symbol|detail|hint|did you mean)\b|^\s*(?:[-+>] |assert)|[!=]==? "
 )
 SUMMARY = re.compile(
     r"(?i)\b\d+ (?:tests?|passed|passing|failed|failing|failures?|errors?|warnings?|problems?"
@@ -90,26 +91,33 @@ _FIRST_WORD = re.compile(r"[^\W\d]{2,}")
 
 
 def level(line: str) -> Level:
-    if EXCERPT.match(line) and "SC" not in line and not line.lstrip().startswith("│ Error"):
+    line = unboxed(line)
+    if EXCERPT.match(line):
         return Level.PLAIN
     claims = _NO_TROUBLE.sub("", line)
     labels = [
         (match.start(), kind)
         for pattern, kind in (
             (_PASSED, Level.PASSED),
+            (_NOTE_LABEL, Level.PLAIN),
             (_WARNING_LABEL, Level.WARNING),
-            (ERROR_LABEL, Level.ERROR),
+            (_ERROR_LABEL, Level.ERROR),
         )
         if (match := pattern.search(claims))
     ]
     if labels:
-        # The first label rules: a warning may quote an error, and a passing test may name one.
+        # The first label rules: a note may quote an error, and a passing test may name one.
         return min(labels)[1]
     if FINDING.match(line):
         return Level.FINDING
     if _TROUBLE.search(claims.lower()) or ("5" in line and SERVER_ERROR.search(line)):
         return Level.TROUBLE
     return Level.PLAIN
+
+
+def unboxed(line: str) -> str:
+    """Without the left edge of a box, which some tools draw around each message."""
+    return line[2:] if line.startswith("│ ") else line
 
 
 def without_numbers(line: str) -> str:
