@@ -174,6 +174,19 @@ async def test_permissions_modes_and_questions(reflect):
         assert changed.current_mode_id != "plan"
 
 
+async def test_a_slash_commands_own_calls_ask_are_drawn_once_and_can_be_undone(reflect):
+    reflect.write(".claude/commands/make.md", "!`touch made` !`touch no` !`touch never`")
+    reflect.serve(["Done."])
+    async with open_editor(reflect, "--mode", "ask") as editor:
+        session = await editor.new()
+        editor.answers += ["allow_once", "reject_once"]
+        await editor.prompt(session, "/make")
+        assert [call.status for call in editor.calls(session)] == ["completed", "failed"]
+    assert (reflect.project / "made").exists() and not (reflect.project / "never").exists()
+    assert reflect.run("undo").returncode == 0
+    assert not (reflect.project / "made").exists()
+
+
 async def test_what_comes_with_a_prompt_is_not_typed_and_obeys_read_rules(reflect):
     notes = reflect.write("my notes é.txt", "")
     notes.write_bytes("first\r\nsecond\r\nthird\r\n".encode("utf-16"))

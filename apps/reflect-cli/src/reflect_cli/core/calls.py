@@ -46,7 +46,9 @@ async def run_unrequested(
     conversation: Conversation, actor: Actor, work: RunTool, who: str, *, by_user: bool = False
 ) -> Attempt:
     """Runs a call that no reply made, so its result goes to the model as a message."""
-    attempt = actor.prepare(ToolCall(f"user-{os.urandom(4).hex()}", work.name, work.arguments))
+    # Undo leaves alone what a `user-` call changed, and the terminal shows all of its output.
+    call_id = f"{'user' if by_user else 'command'}-{os.urandom(4).hex()}"
+    attempt = actor.prepare(ToolCall(call_id, work.name, work.arguments))
     try:
         await actor.act(attempt, by_user=by_user)
     finally:

@@ -72,8 +72,15 @@ class Calls:
                 return self._finished_by_subagent(finished)
         return []
 
+    def _opening(self, call: ToolCall) -> list[CallUpdate]:
+        """For a call that no reply announced, such as a slash command's. It may have asked."""
+        key = call.id, call.name
+        if key not in self._open and key in self._of_subagents:
+            self._open[key] = self._of_subagents.pop(key)
+        return [] if key in self._open else [self.announce(call)]
+
     def _started(self, call: ToolCall, subject: str) -> list[CallUpdate]:
-        opening = [] if (call.id, call.name) in self._open else [self.announce(call)]
+        opening = self._opening(call)
         update = _progress(self._open[call.id, call.name], "in_progress")
         update.title = _title(call.name, subject)
         return [*opening, update]
@@ -88,7 +95,7 @@ class Calls:
         return [_progress(shown, "in_progress", [_verbatim(clean)])]
 
     def _finished(self, call: ToolCall, result: ToolResult, diff: str) -> list[CallUpdate]:
-        opening = [] if (call.id, call.name) in self._open else [self.announce(call)]
+        opening = self._opening(call)
         shown = self._open.pop((call.id, call.name))
         self._live.pop(shown, None)
         return [*opening, self._result(shown, call, result, diff)]
