@@ -20,6 +20,7 @@ from reflect_cli.adapters.files.background import Stop
 from reflect_cli.adapters.project import find_workspace
 from reflect_cli.adapters.snapshots.recorder import Limits, Recorder
 from reflect_cli.adapters.snapshots.store import Store
+from reflect_cli.adapters.snapshots.tree import WATCH_FROM
 
 IGNORED = "".join(f"*.{end}\n" for end in ("o", "pyc", "log", "tmp")) + "build/\n/dist\n.env*\n"
 TURN = {"session": "benchmark", "turn_id": "1", "prompt": ""}
@@ -83,7 +84,8 @@ def snapshots(folder, files):
         recorder = opened()
         git_warm = timed(git_snapshot, 5)
         rows.append(("warm snapshot", timed(lambda: recorder.before(None), 9), git_warm))
-        rows.append(("full scan, once a prompt", timed(recorder.catch_up, 9), git_warm))
+        if files >= WATCH_FROM:
+            rows.append(("full scan, once a prompt", timed(recorder.catch_up, 9), git_warm))
         git_step = timed(lambda: (git_snapshot(), change(), git_snapshot()), 5)
         rows.append(("command step", timed(lambda: step(None), 9), git_step))
         rows.append(("edit step", timed(lambda: step([target]), 9), git_step))
@@ -91,14 +93,14 @@ def snapshots(folder, files):
     print(f"\n{files:,} files: ms of CPU / wall")
     for name, ours, theirs in rows:
         peer = (
-            f"git {theirs[0]:8.1f} / {theirs[1]:8.1f}  x{ours[0] / theirs[0]:.2f}" if theirs else ""
+            f"git {theirs[0]:8.1f} / {theirs[1]:8.1f}  x{ours[0] / theirs[0]:.3f}" if theirs else ""
         )
         print(f"  {name:<26}{ours[0]:8.1f} / {ours[1]:8.1f}   {peer}")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--files", type=int, nargs="*", default=[800, 50_000])
+    parser.add_argument("--files", type=int, nargs="*", default=[400, 50_000])
     for files in parser.parse_args().files:
         with tempfile.TemporaryDirectory() as folder:
             snapshots(Path(folder).resolve(), files)

@@ -27,6 +27,8 @@ def test_a_turn_is_undone_from_another_process_and_the_model_hears_of_it(reflect
     assert changed == {"kept.txt", "gone.txt", "new.txt"}
     assert "-one\n+ONE" in reflect.run("undo", "diff").stdout
 
+    assert reflect.run("undo", "--turn", "").returncode == 2  # as from an unset variable
+
     done = reflect.run("undo")
     assert done.returncode == 0
     assert all(name in done.stdout for name in ("kept.txt", "gone.txt", "made/new.txt"))

@@ -369,6 +369,14 @@ async def test_doctor_tries_the_sandbox_and_notices_one_that_leaks(backend, proj
     assert "reach a host port" in leaky.detail
 
 
+@pytest.mark.parametrize("backend", ["landlock"], indirect=True)
+async def test_doctor_copes_with_a_temp_folder_too_long_for_a_socket(backend, project, monkeypatch):
+    (deep := project.parent / ("t" * 120)).mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(deep))
+    tried, _ = await shell.checks(load_site(Options(folder=project)), False)
+    assert tried.status == "ok"
+
+
 async def test_the_sandbox_can_be_turned_off_but_not_by_a_typo(project, monkeypatch):
     monkeypatch.setenv("REFLECT_SANDBOX", "None")
     async with shell_rig(project) as rig:

@@ -50,7 +50,9 @@ async def checks(site: Site, live: bool) -> list[Check]:
         return [row("back end", "failed", "commands cannot run on Windows", "Use WSL.")]
     from ..adapters.sandbox.trial import Trial
 
-    with tempfile.TemporaryDirectory(prefix="reflect-") as folder:
+    # The trial has a Unix socket, whose whole path has to fit in about 100 bytes.
+    place = None if len(os.fsencode(os.path.realpath(tempfile.gettempdir()))) < 64 else "/tmp"
+    with tempfile.TemporaryDirectory(prefix="reflect-", dir=place) as folder:
         trial, tokens = Trial(Path(folder).resolve()), TokenKit(os.urandom(32))
         sandbox = Sandbox(
             replace(settings, writable=()),

@@ -24,7 +24,7 @@ if len(content) == int(sys.argv[2]):
 
 
 def write_in_place(path: Path, content: bytes) -> None:
-    command = [sys.executable, "-I", "-S", "-c", _WRITER, path, str(len(content))]
+    command = [sys.executable, "-I", "-S", "-c", _WRITER, str(path), str(len(content))]
     # Not `subprocess.run`, which kills its child on Ctrl-C.
     with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as writer:
         writer.communicate(content)

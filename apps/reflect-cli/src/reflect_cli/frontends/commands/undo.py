@@ -35,14 +35,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.action and (args.force or args.keep):
         raise UsageError(f"--force and --keep are for an undo. Leave them out of `{args.action}`.")
-    if args.turn and args.action in ("redo", "list"):
+    if args.turn is not None and args.action in ("redo", "list"):
         raise UsageError(f"--turn is for an undo or a diff. Leave it out of `{args.action}`.")
     with open_journal(load_site(Options(folder=args.folder))) as journal:
         if args.action == "list":
             return _list(journal, args.json)
         if args.action == "redo":
             return _show(journal.redo(), args.json)
-        turn = _find(journal, args.turn) if args.turn else journal.latest()
+        turn = journal.latest() if args.turn is None else _find(journal, args.turn)
         if args.action != "diff":
             return _undo(journal, [turn] if turn else [], args)
         diff = journal.diff(turn) if turn else ""
@@ -54,7 +54,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _find(journal: Journal, wanted: str) -> ChangeSet:
-    found = [turn for turn in journal.turns() if turn.about["turn_id"].startswith(wanted.lower())]
+    start = wanted.strip().lower()
+    found = [turn for turn in journal.turns() if start and turn.about["turn_id"].startswith(start)]
     if len(found) != 1:
         problem = "Several turns start with" if found else "There is no turn"
         raise UsageError(f"{problem} {wanted!r}. `reflect undo list` shows them.")
