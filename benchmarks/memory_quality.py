@@ -2,6 +2,7 @@
 
     python benchmarks/memory_quality.py [--no-locomo]
 
+Tune on the `tuning` sets only, and score the `held out` ones when the work is done.
 Sets that live in `../shared` are skipped where that folder is absent.
 """
 
@@ -123,6 +124,8 @@ def present(task: str) -> dict[str, Path]:
         "tuning": OURS / f"{task}_tuning.json",
         "sample": SHARED / "memory" / f"{task}.json",
         "held out": OURS / f"{task}_held_out.json",
+        "hard, tuning": OURS / f"{task}_hard_tuning.json",
+        "hard, held out": OURS / f"{task}_hard_held_out.json",
     }
     return {name: path for name, path in paths.items() if path.exists()}
 
