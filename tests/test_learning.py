@@ -426,7 +426,7 @@ def test_in_ci_exec_recalls_but_learns_only_when_told_to(reflect, store):
 
 
 def test_learn_without_text_reads_the_last_turn(reflect, store):
-    said = "Snake case suits these filenames"
+    said = "That layout suits me"
     reflect.serve(["ok", json.dumps({"rules": [{"quote": said, "text": said}]})])
     reflect.exec(said)
     assert "Learned" in reflect.run("learn").stdout

@@ -53,13 +53,12 @@ def test_a_model_cannot_undo_the_users_rule(memory, attempt):
     assert memory.export_json() == before
 
 
-def test_an_edit_is_reindexed_kept_as_a_version_and_can_be_reverted(memory):
+def test_an_edit_is_reindexed_and_kept_as_a_version(memory):
     note = memory.remember("Format with black.")
     memory.edit(note.id, "Format with ruff.", reason="moved")
     assert [hit.text for hit in memory.search("format")] == ["Format with ruff."]
     [version] = memory.show(note.id).versions
     assert (version.text, version.by, version.reason) == ("Format with black.", "user", "moved")
-    assert memory.revert(note.id).text == "Format with black."
 
 
 def test_a_merge_keeps_guards_quotes_and_counts(memory):
@@ -85,6 +84,29 @@ def test_taking_back_a_lesson_revives_what_it_replaced(memory):
     old = memory.remember("Use pnpm.")
     memory.forget(memory.remember("Use bun.", supersedes=[old.id]).id, revive=True)
     assert ids(memory.list()) == [old.id]
+
+
+def test_taking_back_a_replaced_lesson_does_not_revive_a_still_older_one(memory):
+    npm = memory.remember("Use npm.")
+    yarn = memory.remember("Use yarn.", supersedes=[npm.id])
+    pnpm = memory.remember("Use pnpm.", supersedes=[yarn.id])
+    memory.forget(yarn.id, revive=True)
+    assert ids(memory.list()) == [pnpm.id]
+
+
+def test_none_is_no_items_and_a_lone_value_is_one(memory, root):
+    note = memory.remember("Use pnpm.", about=None, guards=None, cites=None, supersedes=None)
+    assert ids(memory.recall("pnpm", exclude=None, paths=root / "web")) == [note.id]
+    memory.edit(note.id, about="web/app.ts", guards=Guard("Bash(npm *)"))
+    assert ids(memory.recall_for(file=root / "web" / "app.ts")) == [note.id]
+
+
+def test_a_list_is_narrowed_by_tier_capture_and_group(memory):
+    captured = memory.remember("Captured.", auto=True, group="task")
+    proven = memory.remember("Proven.")
+    memory.record("corrected_again", [proven.id])
+    assert ids(memory.list(auto=True)) == ids(memory.list(group="task")) == [captured.id]
+    assert ids(memory.list(tier="long")) == ids(memory.list(limit=1)) == [proven.id]
 
 
 def test_forgetting_leaves_no_trace_in_any_file(tmp_path):
@@ -117,9 +139,10 @@ def test_an_id_may_be_shortened_but_not_to_nothing(memory):
 
 def test_edges_stay_inside_one_scope(memory):
     here, there = (memory.remember("Use pnpm.", scope=scope) for scope in "ab")
-    for join in (memory.link, memory.supersede):
-        with pytest.raises(InvalidInputError, match="one scope"):
-            join(here.id, there.id)
+    with pytest.raises(InvalidInputError, match="one scope"):
+        memory.link(here.id, there.id)
+    with pytest.raises(InvalidInputError, match="one scope"):
+        memory.remember("Use bun.", scope="a", supersedes=[there.id])
 
 
 @pytest.mark.parametrize(
@@ -137,6 +160,8 @@ def test_edges_stay_inside_one_scope(memory):
         {"cites": ["missing.py"]},
         {"data": {"x": object()}},
         {"about": [3]},
+        {"guards": 3},
+        {"supersedes": 3},
     ],
 )
 def test_bad_input_is_refused_and_stores_nothing(memory, wrong):

@@ -96,7 +96,7 @@ def test_core_blocks_are_edited_in_place_and_never_recalled(memory):
     assert memory.search("coffee") == memory.standing().hits == []
     memory.core.rethink("user", "")
     assert memory.core.blocks() == {}
-    memory.revert(block.id)
+    memory.restore(block.id)
     assert memory.core.blocks() == {"user": block.text}
 
 

@@ -22,6 +22,10 @@ from reflect_memory import Memory
         ("部署之前必须运行测试", "怎么运行测试"),
         ("Миграции запускает Иван.", "миграции"),
         ("Money is stored as integer cents.", "add a shipping fee"),
+        ("Prometheus keeps two weeks.", "promethues"),
+        ("Invoices come from WeasyPrint.", "weasyprnt crashed"),
+        ("The database is PostgreSQL 15.", "what database engine is used?"),
+        ("The staging database is shared with QA.", "is it safe to truncate staging tables"),
     ],
 )
 def test_a_lone_memory_is_recalled_through_another_spelling(memory, text, query):
@@ -43,6 +47,28 @@ def test_a_word_that_every_memory_has_still_recalls(memory, query):
         for number in range(300):
             memory.remember(f"Deploy service {number} with the script.")
     assert len(memory.recall(query)) > 10
+
+
+def test_a_short_word_is_not_taken_for_a_misspelling(memory):
+    memory.remember("Mind the moat.")
+    assert memory.search("moan") == []
+
+
+def test_earlier_sessions_with_the_same_goal_do_not_crowd_out_a_rule(memory):
+    rule = memory.remember("Invoices are rendered by WeasyPrint.")
+    goal = "fix the broken footer of the quarterly invoice"
+    for session in range(200):
+        memory.handoffs.record(str(session), goal="other" if session % 20 else goal, outcome="done")
+    assert ids(memory.recall(goal)) == [rule.id]
+    assert memory.search(goal)[0].note.source == "handoff"
+
+
+def test_better_matches_that_are_filtered_out_do_not_hide_an_allowed_one(memory):
+    wanted = memory.remember("Deploys of this app are approved by its owner first.", path="api")
+    with memory.transaction():
+        for number in range(300):
+            memory.remember(f"Deploy {number}.", path="web")
+    assert ids(memory.recall("deploy", paths=["api"])) == [wanted.id]
 
 
 def test_a_request_at_the_end_of_a_huge_paste_is_heard(memory):

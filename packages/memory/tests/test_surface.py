@@ -4,9 +4,8 @@ from pathlib import Path
 import reflect_memory
 
 EXPORTED = """
-    KINDS Citation CoreBlocks Details Edge Embedder EmbeddingError Guard Handoff Handoffs Hit
-    InvalidInputError Ledger Memory NotFoundError Note OnnxEmbedder ProtectedError
-    ReflectMemoryError Spend Standing Stats StoreError Upkeep Use Version looks_like_correction
+    KINDS Embedder EmbeddingError Guard Hit InvalidInputError Memory NotFoundError Note
+    OnnxEmbedder ProtectedError ReflectMemoryError StoreError looks_like_correction
 """
 
 

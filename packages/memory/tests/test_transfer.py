@@ -1,4 +1,5 @@
 import json
+import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -69,8 +70,9 @@ def test_an_imported_block_does_not_hide_one_of_the_same_name(memory):
         (EXPORT.replace('"version": 1', '"version": 2', 1), "upgrade"),
         (EXPORT.replace('"lesson"', "7"), "memory 3"),
         (EXPORT.replace('"origin"', '"from"'), "edges"),
+        (re.sub(r'"seconds": [\d.]+', '"seconds": NaN', EXPORT), "metrics"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_bad_import_names_its_fault_and_adds_nothing(memory, content, cause):
     with pytest.raises(InvalidInputError, match=cause):

@@ -7,13 +7,13 @@ from collections.abc import Mapping, Sequence
 
 from . import _inputs, _rows, _usage
 from ._errors import InvalidInputError, ProtectedError
-from ._note import CORE, COUNTERS, USER, Guard, decode, encode, find
+from ._note import CORE, COUNTERS, HANDOFF, USER, Guard, decode, encode, find
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-EDGE_TYPES = ("supersedes", "caused_by", "part_of", "about", "related")
+_LINK_TYPES = ("caused_by", "part_of", "about", "related")
 
 
 def permit(row: sqlite3.Row, by: str) -> None:
@@ -40,7 +40,7 @@ def remember(
     for id in supersedes:
         old = find(sql, id)
         if old["n"] != row["n"]:
-            supersede(sql, now, old, row, by)
+            _supersede(sql, now, old, row, by)
     return row
 
 
@@ -98,7 +98,7 @@ def _union(*lists: Sequence[Any]) -> list[Any]:
     return merged
 
 
-def supersede(
+def _supersede(
     sql: sqlite3.Connection, now: float, old: sqlite3.Row, new: sqlite3.Row, by: str
 ) -> None:
     permit(old, by)
@@ -109,10 +109,10 @@ def supersede(
 
 
 def link(sql: sqlite3.Connection, origin: sqlite3.Row, target: sqlite3.Row, type: str) -> None:
-    if type not in EDGE_TYPES[1:]:
+    if type not in _LINK_TYPES:
         raise InvalidInputError(
-            f"An edge is one of {', '.join(EDGE_TYPES[1:])}, not {type!r}; to replace a memory, "
-            "supersede it."
+            f"An edge is one of {', '.join(_LINK_TYPES)}, not {type!r}; to replace a memory, "
+            "pass supersedes= to remember."
         )
     _connect(sql, origin, target, type)
 
@@ -153,7 +153,7 @@ def merge(
         },
     )
     for row in rows:
-        supersede(sql, now, row, merged, by)
+        _supersede(sql, now, row, merged, by)
     return merged
 
 
@@ -161,18 +161,6 @@ def restore(sql: sqlite3.Connection, now: float, row: sqlite3.Row) -> sqlite3.Ro
     sql.execute("DELETE FROM edges WHERE target = ? AND type = 'supersedes'", (row["n"],))
     changes = {"status": "active", "used": now, "tier": _usage.earned_tier(row)}
     return _rows.revise(sql, row, changes, now, USER, "restored")
-
-
-def revert(sql: sqlite3.Connection, now: float, row: sqlite3.Row) -> sqlite3.Row:
-    version = sql.execute(
-        "SELECT content FROM versions WHERE memory = ? ORDER BY version DESC", (row["n"],)
-    ).fetchone()
-    if version is None:
-        raise InvalidInputError(f"{row['id']} has no earlier version; forget it instead.")
-    content = decode(version[0])
-    if content["status"] == "active":
-        sql.execute("DELETE FROM edges WHERE target = ? AND type = 'supersedes'", (row["n"],))
-    return _rows.revise(sql, row, content, now, USER, "reverted")
 
 
 def forget(sql: sqlite3.Connection, now: float, row: sqlite3.Row, revive: bool) -> None:
@@ -187,14 +175,15 @@ def forget(sql: sqlite3.Connection, now: float, row: sqlite3.Row, revive: bool) 
         if content[name]
     }
     _rows.delete(sql, row)
-    if revive:
+    # If it had been replaced in its turn, what it replaced is out of date all the same.
+    if revive and row["status"] != "superseded":
         for (n,) in replaced:
             restore(sql, now, _rows.fetch(sql, n))
     # The goal of the session that taught a memory is often that memory, word for word.
     for handoff in sql.execute(
         "SELECT * FROM memories WHERE scope = ? AND status IN ('active', 'retired', 'superseded')"
-        " AND kind = 'episode' AND source = 'handoff'",
-        (row["scope"],),
+        " AND kind = 'episode' AND source = ?",
+        (row["scope"], HANDOFF),
     ).fetchall():
         text = _rows.normalized(handoff["text"])
         if any(len(wording) >= 8 and wording in text for wording in wordings):

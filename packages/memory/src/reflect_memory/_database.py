@@ -1,7 +1,7 @@
 """One SQLite connection: opening, migrating, transactions, and the translation of its errors."""
 
 # pathlib is kept off the launch path.
-# ruff: noqa: PTH100, PTH103, PTH111, PTH112, PTH113, PTH116, PTH118, PTH120, PTH202
+# ruff: noqa: PTH100, PTH103, PTH120, PTH202
 
 from __future__ import annotations
 

@@ -7,15 +7,16 @@ import re
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 
-from . import _index, _inputs
-from ._note import RULE_KINDS, USER, decode
+from . import _index, _inputs, _rows
+from ._note import HANDOFF, RULE_KINDS, USER, decode
 from ._terms import terms
 from ._usage import prominence
 
 Filter = Callable[[sqlite3.Row], bool]
 
 _MAX_QUERY = 6_000
-_MAX_STANDING = 2_000
+_AT_HAND = 200
+_STANDING_OF_A_KIND = 500  # the newest; far more than a system prompt holds
 
 
 def query_text(query: str) -> str:
@@ -49,8 +50,10 @@ def make_filter(
     paths: Iterable[str] | None,
     root: str | None,
     query: str = "",
-    archived: bool = False,
+    *,
+    everything: bool = False,
 ) -> Filter:
+    """Archived memories and unpinned hand-offs pass only with `everything`."""
     excluded = set(_inputs.several(exclude))
     wanted = None if kinds is None else {_inputs.kind(kind) for kind in _inputs.several(kinds)}
     here = None if paths is None else [relative(path, root) for path in _inputs.several(paths)]
@@ -58,7 +61,9 @@ def make_filter(
     def allowed(row: sqlite3.Row) -> bool:
         if row["id"] in excluded or (wanted is not None and row["kind"] not in wanted):
             return False
-        if row["tier"] == "archive" and not archived:
+        # An earlier session with the same goal would outrank every rule that bears on it.
+        handoff = row["source"] == HANDOFF and not row["pinned"]
+        if not everything and (handoff or row["tier"] == "archive"):
             return False
         limit = row["path"]
         if limit is None or here is None:
@@ -87,14 +92,15 @@ def standing(sql: sqlite3.Connection, scope: str, now: float) -> list[tuple[sqli
             for row in sql.execute(
                 "SELECT * FROM memories WHERE scope = ? AND status = 'active' AND kind = ?"
                 " ORDER BY n DESC LIMIT ?",
-                (scope, kind, _MAX_STANDING // 4),
+                (scope, kind, _STANDING_OF_A_KIND),
             )
         )
 
     def weight(row: sqlite3.Row) -> float:
         rule = row["kind"] in RULE_KINDS or bool(row["guards"])
-        rung = 8 * row["pinned"] + 4 * (row["source"] == USER) + 2 * rule
-        return float(rung + prominence(row, now))
+        # Each step is larger than those below it and any prominence together.
+        precedence = 8 * row["pinned"] + 4 * (row["source"] == USER) + 2 * rule
+        return float(precedence + prominence(row, now))
 
     return sorted(((row, weight(row)) for row in rows.values()), key=lambda p: (-p[1], -p[0]["n"]))
 
@@ -107,8 +113,8 @@ def at_hand(
     frequency = _index.frequencies(sql, scope["n"], set(terms(" ".join(phrases))))
     weights = {term: 1 / count for term, count in frequency.items()}
     rows = {row["n"]: row for row in special(sql, scope["name"]) if row["path"]}
-    for n in _index.candidates(sql, scope, weights, frequency, 200):
-        rows[n] = sql.execute("SELECT * FROM memories WHERE n = ?", (n,)).fetchone()
+    for n in _index.candidates(sql, scope, weights, frequency, _AT_HAND)[:_AT_HAND]:
+        rows[n] = _rows.fetch(sql, n)
     scored = []
     for row in rows.values():
         entities = [*decode(row["about"]), *(cited[0] for cited in decode(row["citations"]))]

@@ -1,7 +1,7 @@
 """Continuity: what a session set out to do, how it ended and what it left open.
 
 A hand-off is an `episode` whose source is `handoff` and whose group is its session, so it can be
-searched for and it decays.
+searched for and it decays. `recall` leaves it out.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from datetime import datetime
 
 from . import _inputs, _rows
 from ._database import Database
-from ._note import decode, encode, moment
+from ._note import HANDOFF, decode, encode, moment
 
 _MAX_PART = 600
 _MAX_ITEMS = 20
@@ -61,7 +61,7 @@ class Handoffs:
             "scope": _inputs.key(scope),
             "grp": _inputs.key(session, "A session"),
             "kind": "episode",
-            "source": "handoff",
+            "source": HANDOFF,
             "auto": True,
             "text": "\n".join(lines),
             "about": encode(_inputs.names(_inputs.several(files)[:_MAX_ITEMS], "A file")),

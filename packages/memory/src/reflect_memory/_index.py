@@ -102,25 +102,28 @@ def candidates(
     scope: sqlite3.Row,
     weights: Mapping[str, float],
     frequency: Mapping[str, int],
-    limit: int,
+    enough: int,
 ) -> list[int]:
-    """The likeliest memories, by a rough score over the most telling terms."""
+    """Memories that hold the most telling terms, the likeliest first by a rough score.
+
+    Terms too common for the allowance of postings are read only until there are `enough`.
+    """
     scores: dict[int, float] = {}
     damping = 3.0 * max(1.0, scope["length"] / scope["size"])
     left = _POSTINGS
     cursor = sql.cursor()
     cursor.row_factory = None  # plain tuples are much cheaper than rows
     for term in sorted(weights, key=lambda term: (-weights[term], term)):
-        if frequency[term] > left and len(scores) >= limit:
+        if frequency[term] > left and len(scores) >= enough:
             continue
         rows = cursor.execute(
             "SELECT memory, ? / (length + ?) FROM postings WHERE scope = ? AND term = ?"
             " ORDER BY memory DESC LIMIT ?",
-            (weights[term], damping, scope["n"], term, max(left, limit)),
+            (weights[term], damping, scope["n"], term, max(left, enough)),
         )
         found = dict(rows)
         for memory in found.keys() & scores.keys():
             found[memory] += scores[memory]
         scores.update(found)
         left -= frequency[term]
-    return sorted(scores, key=scores.__getitem__, reverse=True)[:limit]
+    return sorted(scores, key=scores.__getitem__, reverse=True)

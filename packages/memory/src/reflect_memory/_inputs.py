@@ -65,9 +65,13 @@ def kind(value: object) -> str:
     return name
 
 
-def several(values: str | Iterable[str]) -> list[str]:
-    """A lone string is one item, not its letters."""
-    return [values] if isinstance(values, str) else list(values)
+def several(values: object) -> list[Any]:
+    """The items of a collection. A lone value is one item: a string is not its letters."""
+    if values is None:
+        return []
+    if isinstance(values, str | Guard) or not isinstance(values, Iterable):
+        return [values]
+    return list(values)
 
 
 def names(values: str | Iterable[str], what: str, limit: int | None = MAX_ITEMS) -> list[str]:
@@ -81,7 +85,7 @@ def names(values: str | Iterable[str], what: str, limit: int | None = MAX_ITEMS)
 def guards(values: Guard | str | Iterable[Guard | str]) -> list[Guard]:
     """A bare string is an unconfirmed guard. Of two with one rule, the confirmed one stays."""
     merged: dict[str, bool] = {}
-    for value in [values] if isinstance(values, Guard | str) else values:
+    for value in several(values):
         rule, confirmed = value if isinstance(value, Guard) else (value, False)
         rule = text(rule, "A guard", MAX_NAME)
         merged[rule] = bool(confirmed) or merged.get(rule, False)
@@ -102,6 +106,12 @@ def path(value: object) -> str | None:
 def fraction(value: object, what: str) -> float:
     if not isinstance(value, int | float) or not 0 <= value <= 1:
         raise InvalidInputError(f"{what} must be a number from 0 to 1, not {value!r}.")
+    return float(value)
+
+
+def amount(value: object, what: str) -> float:
+    if not isinstance(value, int | float) or not 0 <= value < float("inf"):
+        raise InvalidInputError(f"{what} must be a number of 0 or more, not {value!r}.")
     return float(value)
 
 

@@ -3,26 +3,15 @@
 import re
 
 # Plain strings, since compiling patterns this long would cost every launch a millisecond.
-_LEAD_INS = (
-    "so",
-    "ok",
-    "btw",
-    "hey",
-    "also",
-    "and",
-    "please",
-    "pls",
-    "just",
-    "can you",
-    "could you",
-)
+_LEAD_INS = "so|ok|btw|hey|also|and|please|pls|just|can you|could you"
 _OPENINGS = (
     "what|whats|who|which|how do|how does|how did|how many|how much|how to|how should|how would"
     "|how can|how long|why is|why are|why do|when did|when was|is a|is an|is it|is there|are you"
     "|do you|should i|any|my|i m|im|i am|explain|eli5|tell me|teach me|help me|recommend|suggest"
     "|translate|summarize|summarise|draft|difference|write me|give me|quick question"
+    "|when is|best|tips"
 )
-_CURIOSITY = ("curious", "in general", "unrelated", "off topic", "random question")
+_ELSEWHERE = "curious|in general|unrelated|off topic|random question|interview|homework|poem|joke"
 # A prompt that points at the project, or shows some code, is no aside.
 _PROJECT_WORDS = frozenset(
     ("we", "our", "us", "here", "this", "these", "repo", "project", "codebase")
@@ -46,6 +35,13 @@ WORK = (
     "why is this query slow",
     "commit the changes",
     "how do we release this",
+    "run it locally",
+    "the job stopped working after the upgrade",
+    "let admins export the list",
+    "the value is wrong for some customers",
+    "store the result in the database",
+    "make the timeout configurable",
+    "the screen freezes on startup",
 )
 ASIDES = (
     "hello, how are you",
@@ -63,6 +59,13 @@ ASIDES = (
     "give me life advice",
     "keyboard shortcut on my computer",
     "history trivia question",
+    "how do i do that in my text editor",
+    "my laptop is acting up",
+    "what kind of ai are you",
+    "how does that algorithm work in general",
+    "solve a coding interview puzzle",
+    "where does the name come from",
+    "sorry, carry on",
 )
 
 
@@ -82,8 +85,9 @@ def is_aside(text: str) -> bool:
     if _CODE.search(text) or not _PROJECT_WORDS.isdisjoint(words):
         return False
     plain = " ".join(words) + " "
-    for lead_in in _LEAD_INS:
+    for lead_in in _LEAD_INS.split("|"):
         plain = plain.removeprefix(lead_in + " ")
     openings = tuple(opening + " " for opening in _OPENINGS.split("|"))
     conversion = plain.startswith("convert ") and plain[8:9].isdigit()
-    return plain.startswith(openings) or conversion or any(cue in plain for cue in _CURIOSITY)
+    elsewhere = any(cue in plain for cue in _ELSEWHERE.split("|"))
+    return plain.startswith(openings) or conversion or elsewhere

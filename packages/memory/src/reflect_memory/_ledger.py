@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import math
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -73,8 +72,7 @@ class Ledger:
 
     def spend(self, purpose: str, *, usd: float | None, tokens: int = 0) -> None:
         """Record one model call made for memory's sake. `usd=None` is an unknown price."""
-        if usd is not None and not (math.isfinite(usd) and usd >= 0):
-            raise InvalidInputError(f"A cost must be 0 or more, or None if unknown, not {usd!r}.")
+        usd = None if usd is None else _inputs.amount(usd, "A cost")
         values = (_inputs.key(purpose, "A purpose"), usd, _inputs.count(tokens, "The tokens"))
         with self._db.write() as sql:
             sql.execute("INSERT INTO spend VALUES (?, ?, ?, ?)", (self._db.now(), *values))

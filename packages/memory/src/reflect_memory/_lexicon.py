@@ -138,23 +138,114 @@ _TOPICS = """
     websocket socket realtime push subscribe
     cookie session localstorage
     license licence copyright gpl legal
+    dependency maven gradle nuget composer conda bundler cocoapods vendored module
+    database mongo mongodb dynamodb dynamo oracle mariadb rds aurora cassandra replica
+    migration flyway liquibase prisma ddl alter column field
+    query select join index eager lazy prefetch slow
+    null nullable optional none default required
+    money decimal bigdecimal rounding interest balance tax vat total
+    currency exchange forex usd eur gbp conversion
+    order cart checkout stock inventory sku product shipping
+    date duration ago relative day week month year intl moment dayjs
+    schedule cron periodic recurring nightly daily hourly weekly interval timer
+    event message publish consumer producer kafka rabbitmq sqs pubsub broker topic
+    payload packet frame wire protocol protobuf proto avro grpc encode decode
+    webhook callback signature hmac
+    graphql resolver mutation apollo
+    response status 400 404 422 500 error
+    auth unauthorized 401 403 forbidden token bearer keycloak mfa
+    permission iam rbac grant privilege acl
+    audit compliance regulator trail
+    config properties preferences dotenv yml ini tunable hardcode
+    cli command argparse click clap cobra
+    memory oom oomkilled 137 gc garbage
+    allocate malloc dynamic static array pool
+    slow freeze lag jank stutter sluggish unresponsive block
+    startup launch boot lazy bundle
+    flaky intermittent sometimes nondeterministic race
+    conflict overwrite concurrent simultaneous merge optimistic
+    connection disconnect reconnect idle keepalive socket drop
+    alert page pager pagerduty oncall incident outage runbook
+    health healthcheck liveness readiness probe uptime
+    crash sentry crashlytics backtrace stacktrace traceback symbolicate
+    kubernetes eks gke aks argocd kustomize manifest ingress namespace
+    scale replica autoscale hpa capacity instance node
+    terraform pulumi cloudformation ansible provision infrastructure resource
+    network vpc subnet cidr ip nat gateway
+    domain dns hostname subdomain cname ingress nginx
+    serverless lambda vercel netlify heroku cloudflare
+    release testflight appstore playstore fastlane beta notarize sign
+    update upgrade ota updater firmware
+    git lfs dvc submodule gitignore binary
+    ticket jira issue backlog
+    editor ide vscode vim intellij
+    naming rename prefix suffix camelcase casing
+    deprecate obsolete legacy sunset remove
+    icon symbol glyph svg emoji
+    font typeface typography glyph bold italic
+    layout responsive breakpoint viewport width grid flex overflow
+    scroll list virtualize infinite
+    form input field textbox checkbox submit
+    screen page view route navigate
+    component prop hook react vue svelte angular render
+    state pinia zustand redux mobx riverpod bloc context
+    html markup markdown dom sanitize template
+    ssr hydration server prerender
+    translation rtl arabic hebrew korean cjk russian greek polish ime
+    accessibility voiceover talkback screenreader wcag alt label
+    shortcut hotkey keybinding keymap ctrl cmd shift bind
+    mac macos osx apple xcode darwin
+    windows pc win32 powershell crlf
+    android gradle apk emulator samsung pixel
+    permission camera microphone location prompt consent
+    subscription plan tier premium paywall trial entitlement
+    sms text twilio whatsapp phone
+    image pic photo resize crop exif avatar
+    file disk filesystem folder write fsync
+    csv parquet tsv dataframe pandas xlsx sheet
+    etl pipeline ingest extract load warehouse airflow dbt dag
+    warehouse snowflake bigquery redshift databricks spark
+    report dashboard looker tableau kpi metric
+    plot figure matplotlib axis legend
+    paper manuscript latex publication
+    gpu cuda vram tensor torch pytorch tensorflow
+    train epoch loss optimizer gradient converge checkpoint
+    hyperparameter sweep tune tuning lr optuna
+    evaluate validation metric score accuracy precision baseline
+    model weights pretrained checkpoint inference onnx predict
+    llm prompt completion embedding openai anthropic
+    notebook jupyter ipynb colab
+    firmware board flash microcontroller mcu chip
+    gpio pin interrupt isr irq
+    i2c spi uart serial bus peripheral driver
+    sensor probe reading sample calibrate adc measurement
+    battery voltage brownout sleep wake wakeup
+    radio wifi bluetooth ble lora transmit uplink
+    physics collision collider rigidbody velocity gravity
+    multiplayer netcode host lobby matchmaking
+    enemy npc ai pathfinding navmesh
+    asset prefab scene sprite texture mesh
+    sound sfx audio volume mute play
+    overflow wrap underflow integer counter
+    regex pattern match glob
+    sort order ordering rank
 """
 
 
 @cache
-def _shelves() -> dict[str, list[tuple[str, tuple[str, ...]]]]:
+def _by_start() -> dict[str, list[tuple[str, tuple[str, ...]]]]:
     """Each word with its topic (none for an everyday word), by its first letters.
 
     Stemming the tables whole would cost every launch several milliseconds.
     """
-    shelves: dict[str, list[tuple[str, tuple[str, ...]]]] = defaultdict(list)
+    entries: dict[str, list[tuple[str, tuple[str, ...]]]] = defaultdict(list)
     for word in _EVERYDAY.split():
-        shelves[word[:2]].append((word, ()))
+        entries[word[:2]].append((word, ()))
     for line in _TOPICS.splitlines():
         topic = tuple(line.split())
         for word in topic:
-            shelves[word[:2]].append((word, topic))
-    return shelves
+            entries[word[:2]].append((word, topic))
+    return entries
 
 
 @cache
@@ -168,7 +259,7 @@ def look_up(term: str) -> tuple[bool, tuple[tuple[str, ...], ...]]:
     start = term[:-1]
     topics = [
         topic
-        for word, topic in _shelves().get(term[:2], ())
+        for word, topic in _by_start().get(term[:2], ())
         if word.startswith(start) and stem(word) == term
     ]
     return () in topics, tuple(dict.fromkeys(_stemmed(topic) for topic in topics if topic))

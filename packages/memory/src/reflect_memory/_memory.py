@@ -132,7 +132,7 @@ class Memory(Reader):
             "kind": _inputs.kind(kind),
             "scope": _inputs.key(scope),
             "grp": _inputs.group(group),
-            "about": encode(_inputs.names(about or (), "An entity")),
+            "about": encode(_inputs.names(about, "An entity")),
             "at": None if at is None else _inputs.seconds(at),
             "source": _inputs.text(source, "The source", _inputs.MAX_NAME),
             "quote": _inputs.optional(quote, "The quote"),
@@ -201,11 +201,6 @@ class Memory(Reader):
             changes = {"pinned": bool(pinned), "tier": _usage.earned_tier(row)}
             return to_note(_rows.update(sql, row, changes))
 
-    def supersede(self, old: str, new: str, *, by: str = USER) -> None:
-        """Replace one memory with another. The old one is kept, and is never recalled again."""
-        with self._db.write() as sql:
-            _changes.supersede(sql, self._db.now(), find(sql, old), find(sql, new), by)
-
     def merge(self, ids: Iterable[str], text: str, *, by: str = USER) -> Note:
         """Replace several memories with one, which inherits their guards, quotes and counters."""
         text = _inputs.text(text)
@@ -220,11 +215,6 @@ class Memory(Reader):
         """Bring back a retired, superseded or archived memory."""
         with self._db.write() as sql:
             return to_note(_changes.restore(sql, self._db.now(), find(sql, id)))
-
-    def revert(self, id: str) -> Note:
-        """Undo a memory's last change."""
-        with self._db.write() as sql:
-            return to_note(_changes.revert(sql, self._db.now(), find(sql, id)))
 
     def forget(self, id: str, *, by: str = USER, revive: bool = False) -> Note:
         """Erase a memory from the file: its text, versions, index terms, vector and the WAL.
@@ -287,7 +277,7 @@ class Memory(Reader):
                 (
                     not shown,
                     sum(hit.tokens for hit in shown),
-                    seconds,
+                    _inputs.amount(seconds, "The time"),
                     _index.scope_number(sql, _inputs.key(scope)),
                 ),
             )

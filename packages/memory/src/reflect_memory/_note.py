@@ -17,6 +17,7 @@ KINDS = ("convention", "preference", "decision", "lesson", "skill", "fact", "epi
 RULE_KINDS = ("convention", "preference", "decision", "lesson")
 CORE = "core"
 USER = "user"
+HANDOFF = "handoff"  # the source of a session's hand-off
 COUNTERS = ("repeats", "shown", "cited", "enforced", "corrected_again", "helped", "harmed")
 
 

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable, Iterator
 from ._note import USER, Hit, Note, to_note
 
 Counter = Callable[[str], int]
-Renderer = Callable[[Note], str]
 
 _TOKEN = re.compile(r"[A-Z]?[a-z]{1,4}|[A-Z]{1,2}| ?[0-9]| {2,8}|[^ ]")
 _UNPRONOUNCEABLE = re.compile(r"[b-df-hj-np-tv-z]{3}|[jqxz]")
@@ -59,13 +58,10 @@ def checked(row: sqlite3.Row, root: str | None) -> Note:
 
 
 def hits(
-    scored: Iterable[tuple[Note, float]],
-    now: float,
-    counter: Counter | None = None,
-    render: Renderer | None = None,
+    scored: Iterable[tuple[Note, float]], now: float, counter: Counter | None
 ) -> Iterator[Hit]:
     for note, score in scored:
-        line = render(note) if render else describe(note, now)
+        line = describe(note, now)
         # The newline that joins it to the next is part of its price.
         yield Hit(note=note, score=score, line=line, tokens=(counter or estimate)(line) + 1)
 

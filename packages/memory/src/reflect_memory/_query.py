@@ -7,7 +7,7 @@ import sqlite3
 from collections import Counter
 from itertools import pairwise
 
-from . import _index
+from . import _index, _spelling
 from ._intent import adds_package, is_aside
 from ._lexicon import look_up
 from ._terms import dates_named, terms
@@ -15,12 +15,14 @@ from ._terms import dates_named, terms
 # Scores are in units of one rare word, whatever the size of the store.
 _EVERYDAY_WORD = 0.3
 _SHARED_TOPIC = 0.7
+_NEAR_SPELLING = 0.7
 _SHARED_PAIR = 0.15
 _WHOLE_QUERY = 0.3
 _K1, _B = 1.2, 0.5  # BM25's saturation, and its penalty for length
 # Rarity is measured as if there were this many more memories, or no word would be rare among two.
 _UNSEEN_MEMORIES = 20
 _MAX_TOPICS = 16
+_MAX_RESPELT = 8
 
 
 class Query:
@@ -29,7 +31,8 @@ class Query:
     def __init__(self, sql: sqlite3.Connection, scope: sqlite3.Row, text: str) -> None:
         sequence = terms(text)
         package = terms(adds_package(text) or "")
-        if package and not any(any(look_up(term)) for term in package):
+        self.adds_package = bool(package) and not any(map(_is_listed, package))
+        if self.adds_package:
             sequence += terms("dependency")
         self._text = text
         self._size: int = scope["size"]
@@ -50,8 +53,17 @@ class Query:
             for term, worth in asked.items()
             if term in self.frequency
         }
+        self._add_near_spellings(sql, scope["n"])
         self.weights = dict(self._own)
         self._topics = [self._topic(topic) for topic in chosen]
+
+    def _add_near_spellings(self, sql: sqlite3.Connection, scope: int) -> None:
+        unknown = [t for t in self._worth if t not in self.frequency and not _is_listed(t)]
+        for term in unknown[:_MAX_RESPELT]:
+            for stored, holders in _spelling.nearest(sql, scope, term):
+                self.frequency[stored] = holders
+                weight = _NEAR_SPELLING * _worth(stored) * self._rarity(holders)
+                self._own.setdefault(stored, weight)
 
     def _topic(self, topic: tuple[str, ...]) -> tuple[set[str], set[str], float]:
         """The topic's words in the query, its others in the store, and what one is worth."""
@@ -103,11 +115,21 @@ class Query:
         telling = [term for term, worth in self._worth.items() if worth == 1]
         if not telling:
             known = self._worth and all(term in self.frequency for term in self._worth)
-            return 0.3 if known else 0.9
+            return 0.2 if known else 0.9
         if not is_aside(self._text):
             return 0.0
-        foreign = sum(term not in self.frequency and not look_up(term)[1] for term in telling)
-        return (0.1, 0.8, 1.0)[min(2, foreign)]
+        return sum(map(self._is_foreign, telling)) / len(telling)
+
+    def _is_foreign(self, term: str) -> bool:
+        """Whether no memory has this term or a word of one of its topics."""
+        related = (word for topic in look_up(term)[1] for word in topic)
+        return self.frequency.keys().isdisjoint((term, *related))
+
+
+def _is_listed(term: str) -> bool:
+    """Whether it is a word that we know: an everyday one, or one of a software topic."""
+    everyday, topics = look_up(term)
+    return everyday or bool(topics)
 
 
 def _worth(term: str) -> float:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _COSINE, _CHANCE_COSINE = 8.0, 0.1
 # Embeddings add far less to a verbatim record than to a distilled rule.
 _EPISODE_COSINE = 2.5
+_MAX_EXAMINED = 1_000  # in search of candidates that the filter allows
 _SPREADERS = 20
 _MAX_LINKS = 10
 _LINK_SHARE = 0.6
@@ -29,15 +30,15 @@ _GROUP_SHARE = 0.9
 _NAMED_ENTITY = 1.8
 
 # The evidence that the best match needs: for a request, and how much more for an aside.
-_BAR_BY_WORDS = (0.45, 1.35)
-_BAR_BY_MEANING = (1.25, 2.4)
-_LEANING = 20.0
-# A handful of hits may be a third as good as the best. Any more must be nearly as good.
-_HANDFUL, _NEAR, _VERY_NEAR = 7, 0.3, 0.8
+_BAR_BY_WORDS = (0.45, 1.6)
+_BAR_BY_MEANING = (1.15, 2.8)
+_LEANING = 20.0  # how far the bar falls as the query's meaning leans towards project work
+# A handful of hits may be a quarter as good as the best. Any more must be nearly as good.
+_HANDFUL, _NEAR, _VERY_NEAR = 7, 0.25, 0.8
 
 _COLUMNS = (
-    "n, id, kind, tier, grp, path, entities, terms, confidence, pinned, repeats, corrected_again,"
-    " at, created, used"
+    "n, id, kind, source, tier, grp, path, entities, terms, confidence, pinned, repeats,"
+    " corrected_again, at, created, used"
 )
 
 
@@ -57,22 +58,23 @@ def rank(
     depth: int,
     now: float,
 ) -> list[Ranked]:
+    """The best first: about `depth` allowed memories that fit the query, and their neighbours."""
     rows: dict[int, sqlite3.Row] = {}
     evidence: dict[int, float] = {}
 
     def weigh(numbers: Iterable[int]) -> None:
         for row in filter(allowed, _load(sql, set(numbers).difference(rows))):
-            n = row["n"]
-            rows[n] = row
-            evidence[n] = query.match(row["terms"].split())
-            if similarity:
-                # The small second part orders the memories that are no better than chance.
-                cosine = similarity.of(n)
-                weight = _EPISODE_COSINE if row["kind"] == "episode" else _COSINE
-                evidence[n] += weight * max(0.0, cosine - _CHANCE_COSINE) + 0.01 * (1 + cosine)
+            rows[row["n"]] = row
+            evidence[row["n"]] = _evidence(row, query, similarity)
 
-    weigh(_index.candidates(sql, scope, query.weights, query.frequency, depth))
-    weigh(similarity.nearest(depth) if similarity else ())
+    by_words = _index.candidates(sql, scope, query.weights, query.frequency, depth)
+    most = max(depth, _MAX_EXAMINED)
+    for candidates in (by_words[:most], similarity.nearest(most) if similarity else []):
+        # Those that the filter refuses must not use up the places of those that it allows.
+        for end in range(depth, len(candidates) + depth, depth):
+            weigh(candidates[end - depth : end])
+            if sum(n in rows for n in candidates[:end]) >= depth:
+                break
     lent: dict[int, float] = {}
     for seed in sorted(evidence, key=lambda n: (-evidence[n], -n))[:_SPREADERS]:
         for n, share in _neighbours(sql, scope["name"], rows[seed]):
@@ -97,9 +99,14 @@ def relevant(
     """Nothing unless the best match clears the bar; then those that are near the best."""
     best = max((item.evidence for item in ranked), default=0.0)
     base, surcharge = _BAR_BY_MEANING if similarity else _BAR_BY_WORDS
-    bar = base + surcharge * query.doubt()
-    if similarity:
+    if query.adds_package:  # a package's name means nothing to the model
+        bar = _BAR_BY_WORDS[0]
+    elif similarity:
+        # A real question gets evidence from its meaning too, so a little doubt can count for more.
+        bar = base + surcharge * query.doubt() ** 0.5
         bar = max(base / 2, bar - _LEANING * similarity.leaning)
+    else:
+        bar = base + surcharge * query.doubt()
     if best < 2 * strictness * bar:
         return []
     kept: list[Ranked] = []
@@ -112,6 +119,16 @@ def relevant(
         if near:
             kept.append(item)
     return kept
+
+
+def _evidence(row: sqlite3.Row, query: Query, similarity: Similarity | None) -> float:
+    by_words = query.match(row["terms"].split())
+    if similarity is None:
+        return by_words
+    cosine = similarity.of(row["n"])
+    weight = _EPISODE_COSINE if row["kind"] == "episode" else _COSINE
+    # The small last part orders the memories that are no better than chance.
+    return by_words + weight * max(0.0, cosine - _CHANCE_COSINE) + 0.01 * (1 + cosine)
 
 
 def _load(sql: sqlite3.Connection, numbers: set[int]) -> list[sqlite3.Row]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import os
 import sqlite3
 from collections import namedtuple
 from collections.abc import Iterable, Iterator
@@ -11,7 +12,7 @@ from . import _finding, _inputs, _packing, _rows
 from ._database import Database
 from ._errors import EmbeddingError
 from ._note import CORE, USER, Hit, Note, find, to_note
-from ._packing import Counter, Renderer
+from ._packing import Counter
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
 
 # How many memories the words of a query put forward, before edges add their neighbours.
 _DEPTH = 80
-_FILTERED_DEPTH = 1_000
 
 
 class Standing(namedtuple("Standing", "hits complete")):
@@ -59,14 +59,15 @@ class Reader:
         paths: Iterable[str] | None = None,
         exclude: Iterable[str] = (),
     ) -> builtins.list[Hit]:
-        """The best matches, however weak, archived ones included. Filters are as in `recall`."""
+        """The best matches, however weak. Filters are as in `recall`.
+
+        Unlike `recall`, it finds archived memories and hand-offs too.
+        """
         limit = _inputs.count(limit, "The limit")
         query = _finding.query_text(query)
-        excluded = _inputs.several(exclude)
-        allowed = _finding.make_filter(excluded, kinds, paths, self._root, query, archived=True)
-        depth = max(limit + len(excluded), _DEPTH if kinds is None else _FILTERED_DEPTH)
-        found = self._find(query, scope, allowed, depth, limit, None)
-        return builtins.list(self._hits(found, None, None))
+        allowed = _finding.make_filter(exclude, kinds, paths, self._root, query, everything=True)
+        found = self._find(query, scope, allowed, limit, None)
+        return builtins.list(self._hits(found, None))
 
     def recall(
         self,
@@ -78,14 +79,13 @@ class Reader:
         paths: Iterable[str] | None = None,
         exclude: Iterable[str] = (),
         counter: Counter | None = None,
-        render: Renderer | None = None,
         strictness: float = 0.5,
     ) -> builtins.list[Hit]:
         """Only the relevant memories, best first, whose `tokens` add up to at most `budget`.
 
         `exclude` takes ids that are already in the prompt. With `paths` (the files or folders
         being worked on), a memory that is limited to a path must cover one of them or have its
-        path named in the query. `render` writes `hit.line`, and `counter` counts its tokens.
+        path named in the query. `counter` counts the tokens of `hit.line`.
         `strictness`, from 0 to 1, trades finding more against staying silent.
         """
         budget = _inputs.count(budget, "The budget")
@@ -95,24 +95,23 @@ class Reader:
         # place.
         excluded = set(_inputs.several(exclude))
         allowed = _finding.make_filter((), kinds, paths, self._root, query)
-        depth = _DEPTH if kinds is None else _FILTERED_DEPTH
-        found = self._find(query, scope, allowed, depth, depth, strictness)
+        found = self._find(query, scope, allowed, _DEPTH, strictness)
         fresh = [pair for pair in found if pair[0]["id"] not in excluded]
-        return _packing.pack(self._hits(fresh, counter, render), budget)[0]
+        return _packing.pack(self._hits(fresh, counter), budget)[0]
 
     def recall_for(
         self,
         *,
-        file: str | None = None,
+        file: str | os.PathLike[str] | None = None,
         command: str | None = None,
         scope: str = "project",
         budget: int = 500,
         exclude: Iterable[str] = (),
         counter: Counter | None = None,
-        render: Renderer | None = None,
     ) -> builtins.list[Hit]:
         """Memories that name, cite or are limited to this file, or that name this command."""
         budget = _inputs.count(budget, "The budget")
+        file = os.fspath(file) if isinstance(file, os.PathLike) else file
         file = _finding.relative(_finding.query_text(file), self._root) if file else None
         command = _finding.query_text(command) if command else None
         allowed = _finding.make_filter(exclude, None, [file] if file else None, self._root)
@@ -120,7 +119,7 @@ class Reader:
             row = self._scope(sql, scope)
             found = _finding.at_hand(sql, row, file, command, self._db.now()) if row else []
         kept = (pair for pair in found if allowed(pair[0]))
-        return _packing.pack(self._hits(kept, counter, render), budget)[0]
+        return _packing.pack(self._hits(kept, counter), budget)[0]
 
     def standing(
         self,
@@ -130,7 +129,6 @@ class Reader:
         paths: Iterable[str] | None = None,
         user_only: bool = True,
         counter: Counter | None = None,
-        render: Renderer | None = None,
     ) -> Standing:
         """What belongs in a system prompt: pins, then the user's rules, the most repeated first.
 
@@ -146,7 +144,7 @@ class Reader:
             for row, score in found
             if allowed(row) and (not user_only or row["source"] == USER or row["pinned"])
         )
-        return Standing(*_packing.pack(self._hits(kept, counter, render), budget))
+        return Standing(*_packing.pack(self._hits(kept, counter), budget))
 
     def guarded(self, *, scope: str = "project") -> builtins.list[Note]:
         """The active memories that carry guards, oldest first. Matching them is up to you."""
@@ -214,10 +212,12 @@ class Reader:
 
     def check(self) -> None:
         """Read the whole file and take the write lock once. Raises `StoreError` if either fails."""
-        with self._db.write() as sql:
+        with self._db.read() as sql:  # this takes long, and must not hold up writers
             verdict = sql.execute("PRAGMA quick_check(1)").fetchone()[0]
         if verdict != "ok":
             raise self._db.failure("corrupt", " ".join(verdict.split()))
+        with self._db.write():
+            pass
 
     def export_json(self, *, scope: str | None = None) -> str:
         """Every memory with its history, uses and edges, in the form that `import_json` reads."""
@@ -257,7 +257,6 @@ class Reader:
         text: str,
         scope: str,
         allowed: _finding.Filter,
-        depth: int,
         limit: int,
         strictness: float | None,
     ) -> builtins.list[tuple[sqlite3.Row, float]]:
@@ -270,6 +269,7 @@ class Reader:
             from ._ranking import rank, relevant
 
             query = Query(sql, row, text)
+            depth = max(limit, _DEPTH)
             ranked = rank(sql, row, query, similarity, allowed, depth, self._db.now())
             if strictness is not None:
                 ranked = relevant(ranked, query, similarity, strictness)
@@ -290,7 +290,6 @@ class Reader:
         self,
         found: Iterable[tuple[sqlite3.Row, float]],
         counter: Counter | None,
-        render: Renderer | None,
     ) -> Iterator[Hit]:
         notes = ((_packing.checked(row, self._root), score) for row, score in found)
-        return _packing.hits(notes, self._db.now(), counter, render)
+        return _packing.hits(notes, self._db.now(), counter)

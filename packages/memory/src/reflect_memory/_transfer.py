@@ -8,7 +8,7 @@ import sqlite3
 from datetime import datetime
 from typing import Any
 
-from . import _inputs, _rows
+from . import _index, _inputs, _rows
 from ._database import Database
 from ._errors import InvalidInputError
 from ._note import CORE, COUNTERS, Citation, Guard, decode, encode, moment, to_note
@@ -230,10 +230,9 @@ def _import_edge(
 
 
 def _import_metrics(sql: sqlite3.Connection, scope: str, metrics: dict[str, Any]) -> None:
-    sql.execute("INSERT OR IGNORE INTO scopes (name) VALUES (?)", (scope,))
     counts = [_inputs.count(metrics[name], name) for name in _METRICS[:3]]
     sql.execute(
         "UPDATE scopes SET recalls = ?, silent = ?, tokens = ?, seconds = ?"
-        " WHERE name = ? AND recalls = 0",
-        (*counts, float(metrics["seconds"]), scope),
+        " WHERE n = ? AND recalls = 0",
+        (*counts, _inputs.amount(metrics["seconds"], "seconds"), _index.scope_number(sql, scope)),
     )

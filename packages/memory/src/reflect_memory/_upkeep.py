@@ -48,15 +48,9 @@ def upkeep(database: Database, scope: str, root: str | None) -> Upkeep:
             if row is None or row["version"] != seen["version"]:
                 continue
             tier = _usage.tier(row, now)
-            if tier == "archive" != row["tier"]:
+            if tier == "archive" and row["tier"] != "archive":
                 archived.append(row["id"])
             _rows.update(sql, row, {"tier": tier, "stale": stale.get(row["n"], False)})
-        sql.execute(
-            "DELETE FROM uses WHERE rowid IN (SELECT r FROM (SELECT rowid AS r, row_number()"
-            " OVER (PARTITION BY memory, event ORDER BY rowid DESC) AS place FROM uses)"
-            " WHERE place > ?)",
-            (_usage.USES_KEPT,),
-        )
     return Upkeep(
         archived=tuple(archived),
         stale=tuple(row["id"] for row in rows if stale.get(row["n"])),

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 EVENTS = ("shown", "cited", "enforced", "corrected_again", "helped", "harmed")
-DAY = 86_400.0
-USES_KEPT = 100  # of each kind, for each memory
+_DAY = 86_400.0
+_USES_KEPT = 100  # of each kind, for each memory
 
 # The share of the remaining doubt that each event removes. Being shown proves nothing.
 _GAIN = {"repeats": 0.3, "corrected_again": 0.5, "helped": 0.25, "cited": 0.05, "enforced": 0.05}
@@ -30,11 +30,11 @@ def record(
 ) -> sqlite3.Row:
     sql.execute("INSERT INTO uses VALUES (?, ?, ?, ?)", (row["n"], event, now, session))
     changes = {event: row[event] + 1}
-    if changes[event] % USES_KEPT == 0:  # upkeep trims them too, but a caller may never run it
+    if changes[event] % _USES_KEPT == 0:
         sql.execute(
             "DELETE FROM uses WHERE rowid IN (SELECT rowid FROM uses WHERE memory = ? AND event = ?"
             " ORDER BY rowid DESC LIMIT -1 OFFSET ?)",
-            (row["n"], event, USES_KEPT),
+            (row["n"], event, _USES_KEPT),
         )
     if event in _GAIN:
         changes["confidence"] = row["confidence"] + (1 - row["confidence"]) * _GAIN[event]
@@ -56,7 +56,7 @@ def tier(row: sqlite3.Row | Mapping[str, Any], now: float) -> str:
     earned = earned_tier(row)
     if row["pinned"] or row["guards"] or row["source"] == USER or row["kind"] == CORE:
         return earned
-    idle_days = max(0.0, now - row["used"]) / DAY
+    idle_days = max(0.0, now - row["used"]) / _DAY
     strength = row["confidence"] * 0.5 ** (idle_days / _HALF_LIFE_DAYS[earned])
     return "archive" if strength < _ARCHIVE_BELOW else earned
 
@@ -64,9 +64,9 @@ def tier(row: sqlite3.Row | Mapping[str, Any], now: float) -> str:
 def prominence(row: sqlite3.Row, now: float) -> float:
     """A factor near 1: belief and age order close matches, and never outweigh relevance."""
     insisted = row["repeats"] + 2 * row["corrected_again"]
-    fresh_at = max(row["at"], row["used"] if row["used"] > row["created"] else row["at"])
+    fresh_at = max(row["at"], row["used"]) if row["used"] > row["created"] else row["at"]
     # Whole days, so that memories written a moment apart tie.
-    days = 0 if row["pinned"] else max(0.0, now - fresh_at) // DAY
+    days = 0 if row["pinned"] else max(0.0, now - fresh_at) // _DAY
     factor = (0.68 + 0.4 * row["confidence"]) * (0.9 + 0.1 * 0.5 ** (days / 180))
     factor *= 1 + min(0.25, 0.08 * math.log1p(insisted))
     return float(factor * (0.6 if row["tier"] == "archive" else 1.0))

@@ -41,9 +41,11 @@ class Similarity:
         return float(self._cosines[index]) if known else 0.0
 
     def nearest(self, count: int) -> list[int]:
-        if count >= len(self._numbers):
-            return self._numbers
-        return [self._numbers[i] for i in numpy.argpartition(-self._cosines, count)[:count]]
+        """The numbers of the nearest memories, the nearest first."""
+        places = numpy.arange(len(self._numbers))
+        if count < len(places):
+            places = numpy.argpartition(-self._cosines, count)[:count]
+        return [self._numbers[i] for i in places[numpy.argsort(-self._cosines[places])]]
 
 
 class _Loaded:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -12,7 +13,7 @@ import reflect_memory
 from ...core.errors import ReflectError, UsageError
 from ...core.learning.notebook import Draft, Guard, Lesson, Review, Use
 from ...core.learning.ports import Candidate
-from ..textfile import read_text
+from ..textfile import peek
 from .recalling import LocalLearnings, candidate
 from .stores import Stores, translated_errors
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from reflect_memory import Note
 
 _CASES_AT_ONCE = 6
+_TOKENS_AROUND_A_LINE = 8  # room for the labels that the prompt adds
 _UNFINISHED_FOR_SECONDS = 3 * 86_400
 
 
@@ -48,7 +50,10 @@ class LocalNotebook:
 
     @translated_errors()
     def core_blocks(self) -> dict[str, str]:
-        return {k: v for store in self.stores.existing() for k, v in store.core.blocks().items()}
+        blocks: dict[str, str] = {}
+        for store in reversed(self.stores.existing()):  # the project's, which is edited, wins
+            blocks |= store.core.blocks()
+        return blocks
 
     @translated_errors()
     def edit_core(self, operation: str, block: str, text: str, old: str) -> None:
@@ -60,16 +65,15 @@ class LocalNotebook:
 
     @translated_errors()
     def standing(self, budget: int) -> Sequence[Candidate]:
-        workspace, found = self.stores.workspace, list[Candidate]()
+        found: list[Candidate] = []
         stores = self.stores.existing()[::-1]
-        here = None if workspace.cwd == workspace.root else [str(workspace.cwd)]
         for store in stores:
             hits, complete = store.standing(
                 # Global preferences come first, and leave the project at least two thirds.
                 budget=budget // 3 if stores[1:] and store is stores[0] else budget,
-                paths=here,
+                paths=self.stores.working_paths(),
                 user_only=False,
-                counter=lambda line: self._counter(line) + 8,
+                counter=lambda line: self._counter(line) + _TOKENS_AROUND_A_LINE,
             )
             budget -= sum(hit.tokens for hit in hits)
             found += (candidate(hit.note) for hit in hits)
@@ -98,8 +102,7 @@ class LocalNotebook:
     def save(self, draft: Draft) -> Lesson:
         by_user = draft.quote is not None
         for reference in draft.cites:
-            path = (self.stores.workspace.root / reference.partition(":")[0]).resolve()
-            if not (self.stores.workspace.contains(path) and self._readable(path)):
+            if self._citable(re.sub(r":\d+(?:-\d+)?$", "", reference.strip())) is None:
                 raise ReflectError(f"{reference} is not a file of this project that may be read.")
         if draft.replaces:
             store = self.stores.find(draft.replaces)[0]
@@ -178,14 +181,15 @@ class LocalNotebook:
         except reflect_memory.InvalidInputError:  # those lines are gone
             store.edit(tag, text, cites=[], by=note.source, reason="rechecked")
 
+    def _citable(self, name: str) -> Path | None:
+        """The file, if it is in the project and no rule forbids reading it."""
+        path = (self.stores.workspace.root / name.replace("\0", "")).resolve()
+        return path if self.stores.workspace.contains(path) and self._readable(path) else None
+
     def _cited_lines(self, note: Note) -> str:
-        parts, workspace = [], self.stores.workspace
+        parts = []
         for citation in note.citations[:3]:
-            path = (workspace.root / citation.path).resolve()
-            try:
-                text = read_text(path) if workspace.contains(path) and self._readable(path) else ""
-            except UsageError:
-                text = None
-            lines = (text or "").split("\n")[max(0, citation.start - 6) : citation.end + 5][:60]
+            text = peek(path) if (path := self._citable(citation.path)) else ""
+            lines = text.split("\n")[max(0, citation.start - 6) : citation.end + 5][:60]
             parts.append(f"{citation.path}:\n" + ("\n".join(lines) if text else "(not available)"))
         return "\n".join(parts)

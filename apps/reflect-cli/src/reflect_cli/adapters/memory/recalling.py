@@ -40,8 +40,7 @@ class LocalLearnings:
 
     async def offer(self, query: Query) -> Sequence[Candidate]:
         hits: list[Hit] = []
-        workspace, began = self._stores.workspace, time.monotonic()
-        here = None if workspace.cwd == workspace.root else [str(workspace.cwd)]
+        here, began = self._stores.working_paths(), time.monotonic()
         with translated_errors():
             for store in self._stores.existing():
                 if query.occasion == "prompt":
@@ -50,8 +49,6 @@ class LocalLearnings:
                     hits += store.recall_for(command=query.text, counter=self._counter)
                 else:
                     hits += store.recall_for(file=query.path, counter=self._counter)
-        # What earlier sessions did is offered by `Recall` alone, when the user goes on with it.
-        hits = [hit for hit in hits if hit.note.source != "handoff"]
         if query.occasion == "prompt" and self.counting and self._stores.existing():
             seconds = time.monotonic() - began
             with self._best_effort():

@@ -28,7 +28,7 @@ def translated_errors() -> Iterator[None]:
 
 
 class Stores:
-    """A database is created by its first write, so that looking leaves nothing behind."""
+    """A database is created when it is first opened; `existing` leaves nothing behind."""
 
     def __init__(
         self,
@@ -64,6 +64,10 @@ class Stores:
         """The project's first."""
         found = (flag for flag in (False, True) if self.path(everywhere=flag).exists())
         return [self.open(everywhere=flag) for flag in found]
+
+    def working_paths(self) -> list[str] | None:
+        """Started in a subfolder, a session leaves out memories that are limited to other ones."""
+        return None if self.workspace.cwd == self.workspace.root else [str(self.workspace.cwd)]
 
     def is_global(self, store: Memory) -> bool:
         return store is self._open.get(True)
