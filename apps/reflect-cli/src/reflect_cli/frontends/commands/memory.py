@@ -77,7 +77,7 @@ def add_content_flags(parser: argparse.ArgumentParser, *, scope: bool = True) ->
     add = parser.add_argument
     add("--kind", type=str.lower, choices=KINDS)
     add("--guard", action="append", metavar="RULE", help="refuse calls such as 'Bash(npm *)'")
-    add("--path", metavar="DIR", help="limit it to this part of the project")
+    add("--path", metavar="DIR", help="limit it to a folder: from the project's root, or ./DIR")
     add("--cite", action="append", metavar="FILE:1-9", help="it is stale once these lines change")
     if scope:
         add("--global", dest="everywhere", action="store_true", help="for all your projects")
@@ -121,31 +121,57 @@ def perform(site: Site, stores: Stores, args: argparse.Namespace) -> Result:
         details = store.show(note.id)
         return details.to_dict(), str(details)
     if args.action == "save-skill":
-        from ...adapters.skills.saving import save_skill
-
-        base = site.home if args.everywhere else site.workspace.root / ".agents"
-        path = save_skill(base / "skills", note.text, args.name)
-        return {"file": str(path)}, f"Wrote {path}. From the next session: /{path.parent.name}"
+        return _save_skill(site, note, args)
     if args.action == "edit":
-        changes = {"kind": args.kind, "path": args.path, "cites": args.cite}
-        changes |= {"text": args.text and _redacted(site, args.text), "guards": _guards(args)}
-        if all(value is None for value in changes.values()):
-            raise UsageError("Nothing to change. Give the new text, or an option such as --guard.")
-        return _done("Edited", stores, store, store.edit(note.id, **changes))
+        return _done("Edited", stores, store, _edit(site, store, note, args))
     verb, change = _ON_ONE[args.action]
     value, text = _done(verb, stores, store, change(store, note))
     copies = "\nSession logs, and a Reflexio server if you use one, keep their own copies."
     return value, text + copies if args.action == "forget" else text
 
 
+def _save_skill(site: Site, note: Note, args: argparse.Namespace) -> Result:
+    from ...adapters.skills.saving import save_skill
+
+    base = site.home if args.everywhere else site.workspace.root / ".agents"
+    path = save_skill(base / "skills", note.text, args.name)
+    return {"file": str(path)}, f"Wrote {path}. From the next session: /{path.parent.name}"
+
+
+def _edit(site: Site, store: Memory, note: Note, args: argparse.Namespace) -> Note:
+    changes = {
+        "text": args.text and _redacted(site, args.text),
+        "kind": args.kind,
+        "guards": _guards(args),
+        **_places(site, args),
+    }
+    if all(value is None for value in changes.values()):
+        raise UsageError("Nothing to change. Give the new text, or an option such as --guard.")
+    return store.edit(note.id, **changes)
+
+
 def add(site: Site, stores: Stores, args: argparse.Namespace, text: str) -> Result:
     text, guards = _redacted(site, text), _guards(args) or ()
+    if args.everywhere and args.cite:
+        raise UsageError("A global memory cannot cite one project's file. Drop --cite or --global.")
     store = stores.open(everywhere=args.everywhere)
     kind = args.kind or ("preference" if args.everywhere else "convention")
-    note = store.remember(
-        text, kind=kind, quote=text, path=args.path, guards=guards, cites=args.cite or ()
-    )
+    note = store.remember(text, kind=kind, quote=text, guards=guards, **_places(site, args))
     return _done("Reinforced" if note.repeats else "Remembered", stores, store, note)
+
+
+def _places(site: Site, args: argparse.Namespace) -> dict[str, Any]:
+    """--path and --cite. A name that starts with ./, ../ or / is read as the shell would."""
+
+    def from_root(name: str) -> str:
+        if name.split("/")[0] not in (".", "..") and not Path(name).is_absolute():
+            return name
+        return os.path.relpath((site.workspace.cwd / name).resolve(), site.workspace.root)
+
+    return {
+        "path": args.path and from_root(args.path),
+        "cites": args.cite and list(map(from_root, args.cite)),
+    }
 
 
 def _redacted(site: Site, text: str) -> str:
@@ -232,9 +258,8 @@ def _stats(site: Site, stores: Stores, args: argparse.Namespace) -> Result:
 
 def _export(site: Site, stores: Stores, args: argparse.Namespace) -> Result:
     store = stores.open(everywhere=args.everywhere)
-    return None, (
-        store.export_json() if args.format == "json" else store.export_markdown()
-    ).rstrip()
+    export = store.export_json if args.format == "json" else store.export_markdown
+    return None, export().rstrip()
 
 
 def _import(site: Site, stores: Stores, args: argparse.Namespace) -> Result:
@@ -253,7 +278,10 @@ def _import(site: Site, stores: Stores, args: argparse.Namespace) -> Result:
 def _graph(site: Site, stores: Stores, args: argparse.Namespace) -> Result:
     store = stores.open(everywhere=args.everywhere)
     if args.html:
-        args.html.write_text(store.graph_html(title=site.workspace.root.name), encoding="utf-8")
+        try:
+            args.html.write_text(store.graph_html(title=site.workspace.root.name), encoding="utf-8")
+        except OSError as error:
+            raise UsageError(f"Cannot write {args.html}: {error.strerror}.") from None
         return {"file": str(args.html)}, f"Wrote {args.html}"
     notes = [note.to_dict() for note in store.list(status=None)]
     return {"memories": notes, "edges": [e.to_dict() for e in store.edges()]}, store.graph_tree()
