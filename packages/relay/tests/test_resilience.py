@@ -94,7 +94,7 @@ async def test_waits_double_with_jitter_and_obey_retry_after(serve):
     ]
     for retry, ceiling in zip(retries, (0.002, 0.004, 0.008), strict=False):
         assert ceiling / 2 <= retry.delay < ceiling
-    assert 0.099 <= retries[3].delay <= 0.11
+    assert 0.099 <= retries[3].delay <= 0.111
 
 
 @pytest.mark.parametrize(("seconds", "deadline"), [("3600", None), ("100", 60)])

@@ -195,7 +195,7 @@ class Dispatch:
         self._errors[model] = error
         if now >= self._timeouts.deadline:
             raise error
-        self._record(model, error, own_key)
+        self._record(model, error, own_key, now)
         if (spoke and not self._policy.retry_after_output) or not self._live:
             raise self._final(error)
         delay = 0.0
@@ -213,7 +213,7 @@ class Dispatch:
             raise self._final(error)
         return self._untried.pop(0), delay
 
-    def _record(self, model: str, error: RelayError, own_key: bool) -> None:
+    def _record(self, model: str, error: RelayError, own_key: bool, now: float) -> None:
         """Tell the breaker, and strike off the deployments that cannot serve this request."""
         request_is_at_fault = isinstance(
             error, InvalidRequestError | ContextOverflowError | ConfigError
@@ -226,7 +226,7 @@ class Dispatch:
         if not error.retryable or (error.retry_after or 0) > _MAX_RETRY_AFTER:
             hopeless.add(model)
         elif error.retry_after:
-            self._not_before[model] = _now() + error.retry_after * random.uniform(1, 1.1)
+            self._not_before[model] = now + error.retry_after * random.uniform(1, 1.1)
         if isinstance(error, InvalidRequestError) and not error.retryable:
             hopeless.update(self._live)  # A fallback would only hide the caller's mistake.
         elif isinstance(error, ContextOverflowError):
