@@ -181,6 +181,16 @@ async def test_a_comment_on_a_refused_approval_is_learned(rig, store):
     assert [note.guards for note in rules(store)] == [(Guard("Bash(npm *)", False),)]
 
 
+async def test_a_comment_on_a_subagents_call_is_learned_and_reaches_its_parent(rig, store):
+    rig.study = lambda request: {"rules": [{"quote": "pnpm only", "text": "pnpm only"}]}
+    handed = call("Agent", description="Install", prompt="Install.", write=True)
+    answers = [Answer("", text="pnpm only")]
+    run = await rig.session(("Install.", handed, bash("npm ci")), mode="ask", answers=answers)
+    assert "Agent" in run.requests[-1].tools
+    assert run.requests[-1].last_user_text == "pnpm only"
+    assert [note.text for note in rules(store)] == ["pnpm only"]
+
+
 async def test_a_contradiction_replaces_the_rule_and_can_be_taken_back(rig, store):
     old = store.remember("Install with pnpm.", guards=[Guard("Bash(npm *)", False)])
     rig.study = proposes("we use npm now, not pnpm", action="update")

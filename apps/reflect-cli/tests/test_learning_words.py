@@ -85,7 +85,7 @@ def test_a_rewording_cannot_order_what_the_user_forbade(rewording, turned):
     assert turns_around(rewording, "Never run npm publish, we use pnpm") == turned
 
 
-pieces = ["[used: m1a]", "[used: r2, s3]", "[use", "[", "a[0]", " ", "\n", "word", "]"]
+pieces = ["[used: m1a]", "[Used: r2, s3]", "[use", "[", "a[0]", " ", "\n", "word", "]"]
 
 
 @given(st.lists(st.sampled_from(pieces)).map("".join), st.integers(1, 9))

@@ -333,3 +333,16 @@ async def test_a_call_whose_preview_breaks_does_not_run_and_the_turn_goes_on(tmp
     assert (ended.status, tool.ran) == ("completed", [])
     assert bench.results[0].status == "error"
     assert "stale file handle" in bench.results[0].text
+
+
+async def test_a_call_declined_inside_a_subagent_stops_its_neighbours_and_the_turn(tmp_path):
+    async def behave(text, context):
+        if text == "endless":
+            await asyncio.Event().wait()
+        return Outcome("The user stopped it.", failed=True, declined=True)
+
+    tool = Toy(behave=behave, effect="read")
+    async with Bench(tmp_path, [toy("endless", "declined")], tools=[tool]) as bench:
+        ended = await bench.prompt("go")
+    assert ended.status == "interrupted"
+    assert [result.status for result in bench.results] == ["interrupted", "error"]

@@ -12,7 +12,7 @@ from typing import Any
 from .conversation import Conversation
 from .errors import LimitError, ReflectError, StorageError, ToolError
 from .events import Approval, ToolStarted
-from .messages import CallStatus, Json, ToolCall
+from .messages import CallStatus, ToolCall
 from .participant import Participants
 from .ports import Guards, Policy
 from .schema import suggest
@@ -26,6 +26,7 @@ class Attempt:
     """One call's progress. It is filled in as it goes, so that an interrupt loses nothing."""
 
     call: ToolCall
+    by_user: bool = False
     action: Action | None = None
     status: CallStatus = "interrupted"
     outcome: Outcome = Outcome("This call did not run.")  # noqa: RUF009 - it is frozen
@@ -47,6 +48,10 @@ class Attempt:
         intent = self.action and self.action.intent
         return bool(intent and (intent.effect == "read" or intent.concurrent))
 
+    @property
+    def stops_turn(self) -> bool:
+        return self.outcome.declined or (self.declined and not self.comment)
+
     def end(self, status: CallStatus, text: str) -> None:
         self.status, self.outcome = status, Outcome(text, failed=True)
 
@@ -66,17 +71,16 @@ class Actor:
         self._guards = guards
         self._participants = participants
 
-    def prepare(self, call: ToolCall) -> Attempt:
+    def prepare(self, call: ToolCall, *, by_user: bool = False) -> Attempt:
         """Reads a call, and runs nothing. A malformed one ends here."""
-        attempt = Attempt(call)
+        attempt = Attempt(call, by_user)
         try:
-            attempt.action = self._action(call, call.arguments)
+            attempt.action = self._action(call, by_user)
         except Exception as error:
             attempt.end("error", _describe(call, error))
         return attempt
 
-    async def act(self, attempt: Attempt, *, by_user: bool = False) -> None:
-        """`by_user` is for a call that the user made, which only the deny rules can stop."""
+    async def act(self, attempt: Attempt) -> None:
         if attempt.action is None:
             return
         conversation = self._conversation
@@ -85,8 +89,7 @@ class Actor:
         )
         try:
             # An earlier call of the same reply may have changed the working folder or a link.
-            action = self._action(attempt.call, attempt.call.arguments)
-            action, verdict = await self._check(action, by_user)
+            action, verdict = await self._check(self._action(attempt.call, attempt.by_user))
             attempt.action = action
             if isinstance(verdict, Ask):
                 verdict = await self._ask(attempt, action, verdict, context)
@@ -98,11 +101,10 @@ class Actor:
         if verdict:
             attempt.end("held" if verdict.held else "denied", verdict.reason)
             return
-        context.grant = self._policy.grant(action, "full" if by_user else conversation.mode)
+        context.grant = self._policy.grant(action, "full" if action.by_user else conversation.mode)
         await self._run(attempt, action, context)
 
-    def _action(self, call: ToolCall, arguments: Json | None) -> Action:
-        call = replace(call, arguments=arguments)
+    def _action(self, call: ToolCall, by_user: bool = False) -> Action:
         named = next((tool for tool in self.tools if tool.name == call.name), None)
         tool, call = next(filter(None, (t.resolve(call) for t in self.tools)), (named, call))
         if tool is None:
@@ -114,14 +116,14 @@ class Actor:
                 "Send the call again; split a very large one into smaller steps."
             )
         args = tool.parse(call.arguments)
-        return Action(call, tool, args, tool.intent(args))
+        return Action(call, tool, args, tool.intent(args), by_user)
 
-    async def _check(self, action: Action, by_user: bool) -> tuple[Action, Refuse | Ask | None]:
+    async def _check(self, action: Action) -> tuple[Action, Refuse | Ask | None]:
         """Deny rules, guards, hooks, mode. Any refusal wins; rewritten input starts again."""
         conversation = self._conversation
         for _ in range(_MAX_REWRITES):
             forbidden = self._policy.forbid(action)
-            if isinstance(forbidden, Refuse) or by_user:
+            if isinstance(forbidden, Refuse) or action.by_user:
                 return action, forbidden if isinstance(forbidden, Refuse) else None
             guarded = await self._guards.check(action) if self._guards else None
             if isinstance(guarded, Refuse):
@@ -131,7 +133,7 @@ class Actor:
                 return action, refusal
             rewrites = [v.arguments for v in hooked if isinstance(v, Rewrite)]
             if rewrites and rewrites[-1] != action.call.arguments:
-                action = self._action(action.call, rewrites[-1])
+                action = self._action(replace(action.call, arguments=rewrites[-1]))
                 continue
             judged = self._policy.judge(action, conversation.mode)
             if isinstance(judged, Refuse):

@@ -35,7 +35,7 @@ async def run_calls(
             await _act_together(actor, group)
             for _ in group:
                 finish_next()
-            if any(attempt.declined for attempt in group):
+            if any(attempt.declined or attempt.stops_turn for attempt in group):
                 break  # what follows was planned on the assumption that this would run
     finally:
         while waiting:
@@ -46,11 +46,10 @@ async def run_unrequested(
     conversation: Conversation, actor: Actor, work: RunTool, who: str, *, by_user: bool = False
 ) -> Attempt:
     """Runs a call that no reply made, so its result goes to the model as a message."""
-    # Undo leaves alone what a `user-` call changed, and the terminal shows all of its output.
-    call_id = f"{'user' if by_user else 'command'}-{os.urandom(4).hex()}"
-    attempt = actor.prepare(ToolCall(call_id, work.name, work.arguments))
+    call = ToolCall(os.urandom(6).hex(), work.name, work.arguments)
+    attempt = actor.prepare(call, by_user=by_user)
     try:
-        await actor.act(attempt, by_user=by_user)
+        await actor.act(attempt)
     finally:
         result = report(conversation, attempt)
         text = f"{who} ran {work.name}: {attempt.subject}\n\n{result.text}"
@@ -81,7 +80,7 @@ def report(conversation: Conversation, attempt: Attempt, *, log: bool = False) -
     if log:  # first, so that a full disk cannot lose what was shown as done
         conversation.append(result)
     diff = gate.clean(outcome.diff) if outcome.diff else ""
-    conversation.emit(ToolFinished(attempt.meant, attempt.subject, result, diff))
+    conversation.emit(ToolFinished(attempt.meant, attempt.subject, result, diff, attempt.by_user))
     return result
 
 
@@ -89,7 +88,16 @@ async def _act_together(actor: Actor, group: list[Attempt]) -> None:
     if len(group) == 1:
         await actor.act(group[0])
         return
+
+    async def act(attempt: Attempt) -> None:
+        await actor.act(attempt)
+        if attempt.stops_turn:
+            for task in tasks:
+                if task is not asyncio.current_task() and not task.cancelling():
+                    task.cancel()
+
+    tasks = [asyncio.create_task(act(attempt)) for attempt in group]
     # Gathering the errors makes a cancellation wait until every call has stopped.
-    for error in await asyncio.gather(*map(actor.act, group), return_exceptions=True):
-        if error:
+    for error in await asyncio.gather(*tasks, return_exceptions=True):
+        if isinstance(error, Exception):
             raise error

@@ -70,6 +70,7 @@ class ToolFinished:
     subject: str
     result: ToolResult
     diff: str = ""
+    by_user: bool = False
 
 
 @frozen

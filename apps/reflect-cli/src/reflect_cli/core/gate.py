@@ -23,7 +23,9 @@ _INVALID = re.compile("[\0\ud800-\udfff]")
 
 
 def valid_text(text: str) -> str:
-    """Without NUL and lone surrogates, which providers reject and UTF-8 cannot hold."""
+    """NUL and lone surrogates, which providers reject, become U+FFFD: one character for one."""
+    if text.isascii() and "\0" not in text:
+        return text
     return _INVALID.sub("\ufffd", text)
 
 

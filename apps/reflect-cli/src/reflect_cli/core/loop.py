@@ -114,9 +114,10 @@ class Turn:
         finally:
             for attempt in done:
                 self._account(attempt)
+        conversation.deliver()
         await self._participants.each(lambda p: p.after_calls(conversation))
         self._check_repetition(done)
-        return bool(self._steering) or not any(a.declined and not a.comment for a in done)
+        return bool(self._steering) or not any(attempt.stops_turn for attempt in done)
 
     def _check_repetition(self, done: list[Attempt]) -> None:
         counts = [

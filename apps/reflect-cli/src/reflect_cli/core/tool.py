@@ -58,6 +58,7 @@ class Outcome:
     diff: str = ""  # for the user's eyes
     fitted: bool = False  # the tool kept to `budget` itself, and its text must stay exact
     waiting: bool = False  # a poll: getting the same answer again is no loop
+    declined: bool = False  # the user declined one of a subagent's calls, and gave no direction
     data: Json = field(default_factory=dict)
 
 
@@ -117,6 +118,7 @@ class Action:
     tool: Tool[Any]
     args: Any
     intent: Intent
+    by_user: bool = False  # made with `!`, so only the deny rules can stop it
 
 
 @frozen

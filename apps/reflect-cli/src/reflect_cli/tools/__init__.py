@@ -1,1 +1,1 @@
-"""The tools that the model calls, one to a file."""
+"""The tools that the model calls. Each is loaded at launch, so it imports its workings late."""

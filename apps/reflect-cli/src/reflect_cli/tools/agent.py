@@ -10,7 +10,15 @@ from typing import Annotated
 
 from ..core.conversation import Conversation
 from ..core.errors import ToolError
-from ..core.events import Notice, Replied, SubagentCalled, ToolFinished, ToolStarted, TurnEnded
+from ..core.events import (
+    MessageAdded,
+    Notice,
+    Replied,
+    SubagentCalled,
+    ToolFinished,
+    ToolStarted,
+    TurnEnded,
+)
 from ..core.frozen import frozen
 from ..core.messages import Json
 from ..core.operations import Prompt
@@ -61,6 +69,8 @@ class Agent(Tool[Arguments]):
                         context.partial = Outcome(
                             _changes(parent, changed), files_changed=(*changed,)
                         )
+                    case MessageAdded(said) if said.origin == "typed":  # a comment on an approval
+                        parent.tell(said.text, said.label, origin="typed", data=said.data)
                     case Replied(reply):
                         spend = {"purpose": "subagent", "model": reply.model, **asdict(reply.usage)}
                         parent.record("usage", spend)
@@ -80,4 +90,5 @@ def _outcome(ended: TurnEnded, changes: str, changed: tuple[Path, ...]) -> Outco
     failed = ended.status != "completed"
     why = f"The subagent did not finish: {ended.error or 'the user stopped it.'}" if failed else ""
     text = "\n\n".join(filter(None, (ended.text, changes, why)))
-    return Outcome(text, failed, files_changed=changed, data={"denied": list(ended.denied)})
+    declined, data = ended.status == "interrupted", {"denied": list(ended.denied)}
+    return Outcome(text, failed, files_changed=changed, declined=declined, data=data)

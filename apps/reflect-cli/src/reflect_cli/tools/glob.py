@@ -11,6 +11,7 @@ from ..adapters.files.background import Stop, abandonable
 from ..adapters.files.paths import explain, locate
 from ..core.errors import ToolError
 from ..core.frozen import frozen
+from ..core.gate import valid_text
 from ..core.globs import compile_globs
 from ..core.tool import Intent, Outcome, Tool, ToolContext
 
@@ -61,7 +62,6 @@ class Glob(Tool[Arguments]):
         return folder, f"/{pattern or '**'}"
 
     def _list(self, args: Arguments, context: ToolContext, stop: Stop) -> Outcome:
-        from ..adapters.files.encoding import visible
         from ..adapters.files.paging import fitting
 
         folder, pattern = self._split(args)
@@ -75,7 +75,7 @@ class Glob(Tool[Arguments]):
         for path in rest:
             stop.check()
             if context.readable(path):
-                names.append(visible(self._workspace.display(path)))
+                names.append(valid_text(self._workspace.display(path)))
                 if len(names) > _MOST_SHOWN:
                     break
         if not names:

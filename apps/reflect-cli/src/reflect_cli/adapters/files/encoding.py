@@ -82,13 +82,6 @@ def detect(data: bytes) -> Encoding | None:
     return Encoding()
 
 
-def visible(text: str) -> str:
-    """As the model sees it, one character for one: what is not text becomes U+FFFD."""
-    if text.isascii() and "\0" not in text:
-        return text
-    return re.sub("[\0\ud800-\udfff]", "\ufffd", text)
-
-
 def _unmarked_utf16(head: bytes) -> Encoding | None:
     for codec, zeros in (("utf-16-le", head[1::2]), ("utf-16-be", head[0::2])):
         if len(head) >= 4 and zeros.count(0) > len(head) // 4:

@@ -5,15 +5,13 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
 
 from ...core.globs import translate
 from .. import gitfiles
-from ..textfile import decode
-from .disk import open_regular
+from ..textfile import peek
 
 VERSION_CONTROL = frozenset({".git", ".hg", ".svn", ".jj"})
 # With no repository there is seldom an ignore file to say so.
@@ -46,12 +44,6 @@ class Rules:
         return False
 
 
-def read_rules(path: str | Path) -> str:
-    with suppress(OSError), open_regular(path) as file:
-        return decode(file.read(1_000_000))
-    return ""
-
-
 def outer_rules(top: Path) -> str:
     """What holds for a whole tree from outside it: the user's and the repository's excludes."""
     if not os.path.lexists(top / ".git"):
@@ -59,7 +51,7 @@ def outer_rules(top: Path) -> str:
     common = gitfiles.common_dir(top)
     usual = gitfiles.user_dir() / "ignore"
     *_, excludes = usual, *gitfiles.path_settings("excludesFile", common)
-    return f"{read_rules(top / excludes)}\n{read_rules(common / 'info' / 'exclude')}"
+    return f"{peek(top / excludes)}\n{peek(common / 'info' / 'exclude')}"
 
 
 @lru_cache(maxsize=512)

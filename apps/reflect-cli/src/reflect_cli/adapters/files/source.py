@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from ...core.errors import ToolError
+from ...core.gate import valid_text
 from ..textfile import plain_ends
 from .background import Stop
 from .disk import open_regular
-from .encoding import Encoding, decode, detect, visible
+from .encoding import Encoding, decode, detect
 from .seen import WHOLE_BYTES
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ class Source:
 
     def __init__(self, data: bytes | None, text: str, encoding: Encoding, by: Redactor) -> None:
         self.data, self.text, self.encoding = data, text, encoding
-        redacted = by.redact(visible(text))
+        redacted = by.redact(valid_text(text))
         self.findings = redacted.findings
         self._redacted = redacted.text
         self.view = plain_ends(redacted.text)
@@ -81,7 +82,7 @@ def whole_text(data: bytes) -> str:
     decoded = decode(data)
     if decoded is None:
         raise BinaryError
-    text = visible(decoded[0])
+    text = valid_text(decoded[0])
     if "\r" not in text:
         return text
     return text.replace("\r\n", "\n") if "\n" in text else text.replace("\r", "\n")
@@ -102,7 +103,7 @@ def pieces(file: BinaryIO, stop: Stop) -> Iterator[str]:
     data, unfinished = data[len(encoding.bom) :], ""
     while data:
         stop.check()
-        lines, end, rest = visible(decoder.decode(data)).rpartition("\n")
+        lines, end, rest = valid_text(decoder.decode(data)).rpartition("\n")
         if end:
             yield (unfinished + lines + end).replace("\r\n", "\n")
             unfinished = ""

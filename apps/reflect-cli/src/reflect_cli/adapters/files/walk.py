@@ -6,8 +6,9 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from ..textfile import peek
 from .background import Stop
-from .ignore import Rules, outer_rules, read_rules
+from .ignore import Rules, outer_rules
 
 _RULE_FILES = (".gitignore", ".ignore")
 
@@ -30,7 +31,7 @@ def walk(
             rules = Rules().extended(prefix, outer_rules(Path(place)))
         for name in _RULE_FILES:
             if name in entries:
-                rules = rules.extended(prefix, read_rules(entries[name].path))
+                rules = rules.extended(prefix, peek(entries[name].path))
         below, shown = [], prefix[len(start) :]
         for name in sorted(entries):
             entry = entries[name]
@@ -52,7 +53,7 @@ def _rules_above(folder: Path, root: Path) -> tuple[str, Rules]:
     prefix, rules = "", Rules().extended("", outer_rules(place))
     for part in folder.relative_to(place).parts:
         for name in _RULE_FILES:
-            rules = rules.extended(prefix, read_rules(place / name))
+            rules = rules.extended(prefix, peek(place / name))
         if rules.ignores(prefix, part, True):
             return "", Rules()
         place, prefix = place / part, f"{prefix}{part}/"

@@ -8,7 +8,8 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from ..files.ignore import Rules, outer_rules, read_rules
+from ..files.ignore import Rules, outer_rules
+from ..textfile import peek
 
 _MAX_FOLDERS = 20_000
 
@@ -44,7 +45,7 @@ def unsaved(root: Path, path: Path, names: Sequence[str], largest: float) -> Ite
 def _rules_in(folder: Path, prefix: str, above: Rules) -> Rules:
     if not prefix or os.path.lexists(folder / ".git"):
         above = Rules().extended(prefix, outer_rules(folder))
-    return above.extended(prefix, read_rules(folder / ".gitignore"))
+    return above.extended(prefix, peek(folder / ".gitignore"))
 
 
 def _is_named(name: str, patterns: Sequence[str]) -> bool:

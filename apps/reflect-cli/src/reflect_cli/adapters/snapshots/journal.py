@@ -7,10 +7,11 @@ import stat
 from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 
+from ...core.gate import valid_text
 from ...core.messages import Json
 from ...core.workspace import Workspace
 from ..files.diffs import unified
-from ..files.encoding import decode, visible
+from ..files.encoding import decode
 from . import git
 from .copying import capture
 from .report import Report
@@ -168,7 +169,9 @@ class Journal:
             if own:
                 event: Json = {"id": os.urandom(6).hex(), "kind": kind}
                 event |= {key: turn.about[key] for key in ("session", "turn_id", "prompt")}
-                self._store.add_event(event | {"files": [*map(visible, sorted(own))][:_MOST_NAMED]})
+                self._store.add_event(
+                    event | {"files": [*map(valid_text, sorted(own))][:_MOST_NAMED]}
+                )
 
     def _report(
         self, verb: str, turns: Sequence[ChangeSet], done: Sequence[Change], left: dict[str, str]
@@ -183,7 +186,7 @@ class Journal:
         )
 
     def _name(self, path: str) -> str:
-        return visible(self._workspace.display(Path(path)))
+        return valid_text(self._workspace.display(Path(path)))
 
     def _diff(self, change: Change) -> str:
         name, texts = self._name(change.path), list[str | None]()
@@ -199,7 +202,7 @@ class Journal:
             if decoded is None:
                 verb = "changed" if old and new else "was deleted" if old else "was created"
                 return f"{lead}{'Large' if data is None else 'Binary'} file {name} {verb}\n"
-            texts.append(visible(decoded[0]) if state else None)
+            texts.append(valid_text(decoded[0]) if state else None)
         return lead + unified(name, *texts)
 
 

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Literal, TypeVar
 from ...core.entries import TurnStart
 from ...core.errors import ReflectError, UsageError
 from ...core.events import Notice
+from ...core.gate import valid_text
 from ...core.messages import Json, TurnStatus, UserMessage
 from ...core.participant import Participant
 from ..files.background import Stop
@@ -122,7 +123,7 @@ class Undo(Participant):
     async def before_tool(self, conversation: Conversation, action: Action) -> None:
         effect = action.intent.effect
         # What the user runs with `!` is their own work.
-        if effect in ("edit", "command", "external") and not action.call.id.startswith("user-"):
+        if effect in ("edit", "command", "external") and not action.by_user:
             await self._begin(id(action), _paths(action))
 
     async def after_tool(
@@ -131,9 +132,10 @@ class Undo(Participant):
         changes = await self._end(id(action), _paths(action))
         if _paths(action) is not None:
             return outcome
-        from ..files.encoding import visible
 
-        found = sorted(Path(visible(change.path)) for change in changes if not change.only_folders)
+        found = sorted(
+            Path(valid_text(change.path)) for change in changes if not change.only_folders
+        )
         return replace(outcome, files_changed=(*dict.fromkeys([*outcome.files_changed, *found]),))
 
     async def turn_ended(self, conversation: Conversation, status: TurnStatus) -> None:

@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING
 
 from ...core.errors import ReflectError
 from ..files.background import Stop
-from ..files.ignore import Rules, outer_rules, read_rules
+from ..files.ignore import Rules, outer_rules
+from ..textfile import peek
 from .state import State, look, stamp_of, state_of, too_fresh
 
 if TYPE_CHECKING:
@@ -194,7 +195,7 @@ class Tree:
         else:
             is_top, has_gitignore = not prefix or ".git" in entries, ".gitignore" in entries
         excludes = outer_rules(Path(path)) if is_top else None
-        gitignore = read_rules(path + os.sep + ".gitignore") if has_gitignore else None
+        gitignore = peek(path + os.sep + ".gitignore") if has_gitignore else None
         if (excludes, gitignore) != (
             folder.excludes,
             folder.gitignore,

@@ -72,9 +72,11 @@ class Capture(Participant):
         conversation.emit(Notice(announce(lesson), topic="learned"))
 
     async def after_calls(self, conversation: Conversation) -> None:
-        last = conversation.history.messages[-1]
-        if isinstance(last, UserMessage) and last.origin == "typed":  # a comment on an approval
-            self._mark(conversation.id, urgent=last.label == "declined", typed=1)
+        for message in reversed(conversation.history.messages):
+            if not isinstance(message, UserMessage):
+                break
+            if message.origin == "typed":  # a comment on an approval
+                self._mark(conversation.id, urgent=message.label == "declined", typed=1)
 
     async def turn_ended(self, conversation: Conversation, status: TurnStatus) -> None:
         self._status = status

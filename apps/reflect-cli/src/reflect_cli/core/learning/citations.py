@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 
 _TAG = r"[a-z][0-9a-f]{1,16}"
-_MARKER = re.compile(rf"[ \n]{{0,3}}\[used: ?({_TAG}(?:[, ]{{1,2}}{_TAG}){{0,30}})\]")
-_MAY_BECOME_ONE = re.compile(r"[ \n]{0,3}(?:\[(?:u(?:s(?:e(?:d(?::[a-z0-9, ]{0,600})?)?)?)?)?)?\Z")
+_MARKER = re.compile(rf"[ \n]{{0,3}}\[[Uu]sed: ?({_TAG}(?:[, ]{{1,2}}{_TAG}){{0,30}})\]")
+_MAY_BECOME_ONE = re.compile(r"[ \n]{0,3}(?:\[(?:[Uu](?:s|se|sed|sed:[a-z0-9, ]{0,600})?)?)?\Z")
 
 
 def cited_tags(text: str) -> list[str]:
@@ -15,7 +15,7 @@ def cited_tags(text: str) -> list[str]:
 
 
 def without_markers(text: str) -> str:
-    return _MARKER.sub("", text) if "[used:" in text else text
+    return _MARKER.sub("", text) if "sed:" in text else text
 
 
 class MarkerFilter:

@@ -151,9 +151,6 @@ class Calls:
             raw_input=call.arguments,
         )
 
-    def is_of_subagent(self, call: ToolCall) -> bool:
-        return (call.id, call.name) in self._of_subagents
-
     def questioning(self, question: str) -> schema.ToolCallUpdate:
         """The call that asks is the oldest that has not finished."""
         shown = next(iter(self._open.values()), "question")

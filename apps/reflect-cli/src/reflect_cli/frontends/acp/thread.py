@@ -168,8 +168,6 @@ class Thread:
             opening, call = self._view.calls.asking(event.approval)
             await self._send(opening)
             choice = await self._ask(call, questions.for_approval(event.approval))
-            if choice is None and self._view.calls.is_of_subagent(event.approval.call):
-                self._app.session.submit(Interrupt())  # a refusal alone ends only the subagent
         finally:
             self._app.session.submit(Answer(event.id, choice is not None, choice == "always"))
 

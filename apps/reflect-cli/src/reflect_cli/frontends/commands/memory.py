@@ -15,9 +15,9 @@ from typing import Any
 from reflect_memory import KINDS, Guard, Memory, Note
 
 from ...adapters.memory.stores import Stores, translated_errors
-from ...adapters.token import TokenKit, keys_in_environment, placeholder_key
 from ...compose.options import Options
 from ...compose.site import Site, load_site
+from ...compose.tokens import tokens_for
 from ...core.errors import UsageError
 from ...core.permissions.rules import parse_rule
 from ..console import one_line, say, say_json
@@ -140,7 +140,7 @@ def _save_skill(site: Site, note: Note, args: argparse.Namespace) -> Result:
 
 def _edit(site: Site, store: Memory, note: Note, args: argparse.Namespace) -> Note:
     changes = {
-        "text": args.text and _redacted(site, args.text),
+        "text": args.text and tokens_for(site).redact(args.text),
         "kind": args.kind,
         "guards": _guards(args),
         **_places(site, args),
@@ -151,7 +151,7 @@ def _edit(site: Site, store: Memory, note: Note, args: argparse.Namespace) -> No
 
 
 def add(site: Site, stores: Stores, args: argparse.Namespace, text: str) -> Result:
-    text, guards = _redacted(site, text), _guards(args) or ()
+    text, guards = tokens_for(site).redact(text), _guards(args) or ()
     if args.everywhere and args.cite:
         raise UsageError("A global memory cannot cite one project's file. Drop --cite or --global.")
     store = stores.open(everywhere=args.everywhere)
@@ -172,12 +172,6 @@ def _places(site: Site, args: argparse.Namespace) -> dict[str, Any]:
         "path": args.path and from_root(args.path),
         "cites": args.cite and list(map(from_root, args.cite)),
     }
-
-
-def _redacted(site: Site, text: str) -> str:
-    named = (str(table.get("api_key_env")) for table in site.settings.gateways.values())
-    keys = [*keys_in_environment(), *filter(None, map(os.environ.get, named))]
-    return TokenKit(placeholder_key(site.home), keys, site.settings.redaction.allow).redact(text)
 
 
 def _guards(args: argparse.Namespace) -> list[Guard] | None:

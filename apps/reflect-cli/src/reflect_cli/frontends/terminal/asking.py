@@ -114,5 +114,3 @@ def _decline(repl: Repl, event: ApprovalAsked, picked: Picked | None) -> None:
     for label, body in picked.pastes.items() if picked else ():
         repl.send(Prompt(f"{label}\n{body}", origin="attached"), Draft(label, {label: body}))
     repl.submit(Answer(event.id, text=comment))
-    if not comment and repl.view.has_subagents:  # a refusal ends only the subagent that asked
-        repl.submit(Interrupt())

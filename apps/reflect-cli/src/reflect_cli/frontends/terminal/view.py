@@ -60,10 +60,6 @@ class View:
     def busy(self) -> bool:
         return self.working or self.in_command
 
-    @property
-    def has_subagents(self) -> bool:
-        return any(running.name == "Agent" for running in self._running.values())
-
     def begin(self) -> None:
         if not self.working:
             self.working, self._since = True, time.monotonic()
@@ -177,7 +173,7 @@ class View:
         if call.name in _DRAWN_OTHERWISE and event.result.status != "error":
             return
         draw = partial(calls.finished, event, seconds, agent=agent)
-        rows = draw(self.page.width, previewed=previewed, whole=call.id.startswith("user-"))
+        rows = draw(self.page.width, previewed=previewed, whole=event.by_user)
         if calls.is_shortened(event, rows):
             self._in_full = lambda: draw(self.page.width, previewed=False, whole=True)
         self.page.block(rows, "call" if len(rows) == 1 else "")
