@@ -4,8 +4,8 @@
 `inventory` says what is installed.
 """
 
-from reflect_cli.adapters.local.errors import LocalModelError
-from reflect_cli.adapters.local.progress import Progress, ProgressBar
-from reflect_cli.adapters.local.service import inventory, plan, serve
+from .errors import LocalModelError
+from .progress import Progress, ProgressBar
+from .service import inventory, plan, serve
 
 __all__ = ["LocalModelError", "Progress", "ProgressBar", "inventory", "plan", "serve"]

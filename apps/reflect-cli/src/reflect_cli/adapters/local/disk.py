@@ -6,8 +6,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from reflect_cli.adapters.local.errors import LocalModelError
-from reflect_cli.adapters.local.progress import OnProgress, Progress, human_size
+from .errors import LocalModelError
+from .progress import OnProgress, Progress, human_size
 
 
 def require_space(folder: Path, needed: int, purpose: str) -> None:

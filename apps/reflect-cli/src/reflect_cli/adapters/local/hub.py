@@ -1,6 +1,7 @@
 """Lists and downloads a model's files from Hugging Face, or from the mirror in HF_ENDPOINT.
 
 Downloads resume where they stopped, and a file gets its name only once its hash is right.
+huggingface_hub is not used: it is not installed on every platform, and its calls block.
 """
 
 import asyncio
@@ -14,9 +15,9 @@ from typing import NamedTuple
 
 import httpx
 
-from reflect_cli.adapters.local.catalog import HubModel
-from reflect_cli.adapters.local.errors import HubRefusedError, LocalModelError
-from reflect_cli.adapters.local.weights import is_checkpoint_file
+from .catalog import HubModel
+from .errors import HubRefusedError, LocalModelError
+from .weights import is_checkpoint_file
 
 _REFUSALS = {401, 403, 404, 410, 451}
 _PASSING_FAULTS = {408, 429, 500, 502, 503, 504}

@@ -9,12 +9,12 @@ import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from reflect_cli.adapters.local import hub
-from reflect_cli.adapters.local.disk import exclusive, require_space
-from reflect_cli.adapters.local.errors import LocalModelError
-from reflect_cli.adapters.local.progress import OnProgress, Progress
-from reflect_cli.adapters.local.server import RuntimeRefusedError, running
-from reflect_cli.adapters.local.weights import OwnModel
+from ..local import hub
+from .disk import exclusive, require_space
+from .errors import LocalModelError
+from .progress import OnProgress, Progress
+from .server import RuntimeRefusedError, running
+from .weights import OwnModel
 
 _MODELS, _WEIGHTS = "models-v1", "model.gguf"
 _QUANTIZATION = "q8_0"

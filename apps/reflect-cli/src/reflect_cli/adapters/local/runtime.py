@@ -5,9 +5,9 @@ import shutil
 import sys
 from pathlib import Path
 
-from reflect_cli.adapters.local.disk import exclusive, require_space
-from reflect_cli.adapters.local.errors import LocalModelError
-from reflect_cli.adapters.local.progress import OnProgress, Progress
+from .disk import exclusive, require_space
+from .errors import LocalModelError
+from .progress import OnProgress, Progress
 
 # One minor version: importing and chat formats change between them.
 _SERIES = "0.24"

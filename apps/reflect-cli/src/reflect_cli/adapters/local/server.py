@@ -18,7 +18,7 @@ from typing import IO, Any
 
 import httpx
 
-from reflect_cli.adapters.local.errors import LocalModelError
+from .errors import LocalModelError
 
 _START_SECONDS = 120
 # The server gets none of the user's keys: only what finds programs and picks a GPU.

@@ -6,11 +6,11 @@ from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from reflect_cli.adapters.local import catalog, hub, runtime, weights
-from reflect_cli.adapters.local.errors import HubRefusedError, LocalModelError
-from reflect_cli.adapters.local.library import ModelFolder, installed_models
-from reflect_cli.adapters.local.progress import OnProgress, Progress, human_size
-from reflect_cli.adapters.local.server import RuntimeRefusedError, Server, running
+from ..local import catalog, hub, runtime, weights
+from .errors import HubRefusedError, LocalModelError
+from .library import ModelFolder, installed_models
+from .progress import OnProgress, Progress, human_size
+from .server import RuntimeRefusedError, Server, running
 
 
 class Plan(NamedTuple):

@@ -7,8 +7,8 @@ import struct
 from pathlib import Path
 from typing import NamedTuple
 
-from reflect_cli.adapters.local.catalog import MODELS
-from reflect_cli.adapters.local.errors import LocalModelError
+from .catalog import MODELS
+from .errors import LocalModelError
 
 # The vocabulary comes before the chat template, and the largest take about 15 MB.
 _HEADER_BYTES = 32 << 20

@@ -1,7 +1,8 @@
 """Learns from Linux's inotify which names have changed in each folder, so a scan can skip the rest.
 
 It errs on one side only: of a folder that it cannot vouch for, it says that anything may have
-changed. The numbers are the kernel's: include/uapi/linux/{inotify,magic}.h.
+changed. A scan needs every event up to this instant, which the watching libraries, with their
+threads, do not promise. The numbers are the kernel's: include/uapi/linux/{inotify,magic}.h.
 """
 
 from __future__ import annotations
