@@ -197,6 +197,11 @@ def hostile() -> None:
     units += ["curl ", "PASSWORD=a ", "\x1b[mkey=", "auth(", "a:b@tcp("]
     units += ["Bearer ", "cookie: a=", "-----BEGIN PRIVATE" + " KEY-----\n", "[REDACTED:", "ghp_"]
     units += ["\x1b[", "\r", "a\b", "[", '{"a":', "error: x\n", "a/", "a.b:1", "secret=a1&", "1 "]
+    rng = random.Random(1)
+    for unit in ("password={}", "token_key_{}=", "cookie: a={}; ", "a.token={}.token,", "curl {} "):
+        # Unlike an exact repeat, each of these has to be judged.
+        text = "".join(unit.format("".join(rng.choices("aeghinst", k=3))) for _ in range(20_000))
+        print(f"redact, varied {unit!r}: {timed(partial(redact, text)) / len(text) * 1e6:.1f} s/MB")
     for work in (redact, compress, count):
         times = {
             unit: [timed(partial(work, unit * (size // len(unit)))) for size in (100_000, 400_000)]

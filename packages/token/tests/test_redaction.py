@@ -129,6 +129,15 @@ def test_only_the_secret_goes():
         (".env:3:WIFI_PASSPHRASE=§", "correct horse battery staple"),
         ("PGPASSWORD=§ psql shop", "hunter22"),
         ("PGPASSWORD=§ ./migrate --all", "hunter22"),
+        ("DB_PASSWORD=§ alembic upgrade head", "hunter22"),
+        ("DB_PASSWORD=§ uvicorn main:app", "hunter22"),
+        ("DB_PASSWORD=§ bin/console", "hunter22"),
+        ("DB_PASSWORD=§ importer", "x7Kq92mZ"),
+        ("DB_PASSWORD=§ is the default", "hunter22"),
+        ("DB_PASSWORD=§", "hunter22 blue moon"),
+        ('connect(user="a", password="§")', ",hunter22"),
+        ('sh -c "mysql --password="§""', "hunter22"),
+        ('"Password=""§"""', "hunter22"),
         ("HOST=db\rDB_PASSWORD=§\rDEBUG=1", "open sesame"),
         ("db.password=§", "Open Sesame 42"),
         ("db:\n  password: §\n", "correct horse battery staple"),
@@ -164,6 +173,9 @@ def test_only_the_secret_goes():
         ("curl -u '§:' https://api.test", KEY),
         ("git clone https://§@host.test/a.git", KEY),
         ("Authorization: SSWS §", KEY),
+        ('const key = process.env.API_KEY || "§";', KEY),
+        ("ENV['API_TOKEN']||'§'", KEY),
+        ('os.getenv("DB_PASSWORD") or "§"', "hunter22"),
         ("f(token=§) and more", fill("<a900>", random.Random(2))),
         ("Cookie: _gitlab_session=§", KEY.lower()),
         ('{"name":"API_KEY","value":"§"}', KEY),
@@ -184,6 +196,36 @@ def test_awkward_secrets_go_whole(place, secret):
     result = REDACTOR.redact(text)
     assert [finding.reveal() for finding in result.findings] == [secret]
     assert streamed(text, [1]) == result.text == REDACTOR.redact(result.text).text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'DB_PASSWORD=os.environ.get("DB") or default',
+        "ADMIN_PASSWORD=None if debug else load()",
+        "PGPASSWORD=postgres flask run",
+        'errors.password ?? "Something went wrong"',
+        'process.env.API_KEY || "development"',
+        'user.password || "unchanged"',
+        'labels.password ?? "Passwort"',
+        "password = base64 encoded string",
+        "password: invalid UTF-8 sequence",
+        "Password: 3 incorrect attempts",
+        "password: *default_password",
+        'h("label",null,"Password:"),o?r.h2("input")',
+        'ask("Your password:",x2,"*")',
+        'u={password:"",port2:i,path:"/"}',
+    ],
+)
+def test_code_and_messages_beside_a_password_s_name_stay(text):
+    assert redact(text).text == text
+
+
+@pytest.mark.parametrize("unit", ["password={}", "token_key_{}=", "cookie: a={}; "])
+def test_a_secret_at_either_end_of_a_row_of_fields_is_found(unit):
+    row = "".join(unit.format(f"{n:x}") for n in range(300))
+    assert not leaks([KEY], redact(f"{row}cookie: session_token={KEY}").text)
+    assert not leaks([KEY], redact(f"api_key={KEY}|{row}").text)
 
 
 def test_the_text_after_a_cut_off_key_stays():

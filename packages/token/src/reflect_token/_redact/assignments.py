@@ -23,6 +23,8 @@ _SEPARATOR = (
     rf"|(?:{_QUOTE}|\*\*)?\]?{_BLANK}(?:=>|[:?]?=(?!=)|:(?!:)(?:\*\* )?){_BLANK}"
     rf"""(?:[|>]-?{_BREAK}|\(?{_BREAK}(?=["']|[\w+/=-]{{20,200}}+(?:[\r\n]|$))"""
     r"""|(?:\w{1,20}\(|\[)(?=["']))?"""
+    # A fallback for a variable that is not set.
+    r"""|(?:["'][)\]])?[ ]?(?:\|\||\?[?:]|or)[ ]?(?=["'])"""
     # Two arguments, one argument, or an element.
     rf"""|["'],[ ]?(?=["'])|\((?=["'])|>"""
     # A flag, a directive or a sentence.
@@ -57,6 +59,8 @@ _BARE = (
 _LONGEST = 8192
 # A bare value is judged by its start, so that a long run of near misses is not read over and over.
 _LONGEST_JUDGED = 256
+# So many `name=` in one word are a row of fields, and only the first belongs to this name.
+_FIELDS = r"(?:[^=]{1,48}+=(?=[^=])){5}"
 _NAME_END = rf"(?a)([\w-]{{1,40}}+)((?i:{_SEPARATOR}))"
 
 # On first use, since few texts need these, and without `re`'s slower look-up on each later one.
@@ -91,19 +95,31 @@ def _single_value(
     text: str, start: int, name: str, lead: str, separator: str, strength: str
 ) -> tuple[int, int] | None:
     """The span of the quoted string or the bare word at `start`, if it is a secret."""
+    if _opens_no_string(text, start, lead, separator):
+        return None
     if match := _compile(_QUOTED).match(text, start):
         start, end = match.span(match.lastindex or 0)
         last = text.startswith(")", match.end())
         if _is_quoted_secret(name, separator, text[start:end], strength, last):
             return start, end
     elif match := _compile(_BARE).match(text, start, start + _LONGEST_JUDGED):
-        end = match.end()
+        value, end = match[1], match.end()
+        if end == match.endpos and _compile(_FIELDS).match(value):
+            value = value.partition("=")[0]
         after = "" if end == match.endpos else text[end : end + 2]
         setting = _is_setting(name, lead, separator, after)
-        if _is_bare_secret(name, separator, _trim(match[1], setting), strength, setting):
+        if _is_bare_secret(name, separator, _trim(value, setting), strength, setting):
             match = _compile(_BARE).match(text, start, start + _LONGEST) or match
             return match.start(1), match.start(1) + len(_trim(match[1], setting))
     return None
+
+
+def _opens_no_string(text: str, start: int, lead: str, separator: str) -> bool:
+    """Whether a quote at `start` is an empty string, or ends a label, as in `ask("Password:")`."""
+    if not (match := _compile(r"""(["'])(\1?)[ ]?[,;)\]}+]""").match(text, start)):
+        return False
+    label = rf"[(\[{{,:=+] ?{match[1]}(?:\w[\w ]*)?\Z"
+    return bool(match[2] or (match[1] not in separator and _compile(label).search(lead)))
 
 
 def _is_quoted_secret(name: str, separator: str, value: str, strength: str, last: bool) -> bool:

@@ -21,6 +21,8 @@ _OPTIONS = r"[^\r\n|;]{0,200}?(?<= )"
 _USER = r"""(?:-u ?|--user[ =])["']?"""
 # `("user", "password")`, where the second is no plain word.
 _CALL = r"""\(["'][^"'\r\n]{1,64}["'], ?["']((?![a-zA-Z_]+["'])[^"'\s]{6,128})["']\)"""
+# A header ends where the next one starts, so that a line of many is read only once.
+_COOKIES = r"""\w+["']?: ?["']?((?:(?!(?i:cookie): ?[\w.-]++=)[^\r\n"']){1,4096}+)"""
 # Secrets known by their place in a command, a call or a file: kind, a literal (in any letter case),
 # and a pattern for what follows it, whose one group is the secret. Any kind but a password must
 # also look random.
@@ -81,7 +83,7 @@ def find_authorization(text: str, at: int) -> Spans:
 
 
 def find_cookies(text: str, at: int) -> Spans:
-    header = re.compile(r"""\w+["']?: ?["']?([^\r\n"']{1,4096}+)""").match(text, at)
+    header = re.compile(_COOKIES).match(text, at)
     if not header:
         return
     for pair in re.compile(r"(?<![\w.-])([\w.-]++)=([^\s;]{16,})").finditer(text, *header.span(1)):

@@ -27,16 +27,20 @@ _STOCK_WORDS = frozenset(
     mypassword mypass mysecret mytoken testpass testpassword postgres mysql redis new old invalid
     wrong bad valid name access auth db client xxx xxxx abc unset unknown env here repo""".split()
 )
-# Words of sentences and of code, which a passphrase is unlikely to have.
+# Words of sentences, of messages about a password and of code, which a passphrase seldom has.
 _PROSE_WORDS = frozenset(
     """a an and are as at await be by can char characters chars else for from has if in is it least
-    must new no not of on or should that the this to use used with yield your""".split()
+    must new no not of on or should that the this to use used with yield your attempt attempts
+    base64 bytes denied digits encoded encrypted error expired failed hash hashed incorrect invalid
+    length max maximum md5 min minimum missing optional required sha1 sha256 string too utf-8
+    utf8""".split()
 )
 _REFERENCE = (
     r"\$\{[\w{#!]|\$\([A-Za-z_./]+(?:[ )]|$)"
     r"|\{\{|\{%|#\{|%\(\w*\)|<%|\{[\w.\[\]'\"!:()]*\}|\[REDACTED"
     r"|^(?:\$(?:env:)?(?:[A-Z_][A-Z0-9_]*|[a-z_][A-Za-z_]*\d?|\d)(?:$|[/:.\[-])"
     r"|%\w+%$|%[sdrv]|<.*>\.?$|\[[\w -]*\]$|@\w+@$|__\w+__$|ENC[\[(]|!(?:vault|Ref|Sub|secret)"
+    r"|\*[a-z]+(?:[_-][a-z]+)+$"  # a YAML alias
     r"|\$(?:2[aby]|argon2\w*|[156y]|apr1|pbkdf2[\w-]*)\$|(?:pbkdf2_)?sha\d+[$:-]"
     r"|[a-z][a-z0-9+]{1,15}://|arn:|urn:|~/|\.\.?/|[A-Z]:\\|/[a-z._-]{2,}(?:/|$))"
 )
@@ -86,11 +90,15 @@ def is_phrase(value: str, *, among_prose: bool = True) -> bool:
         return False
     if not among_prose:
         return True
-    if not _PROSE_WORDS.isdisjoint(words) or not value.isascii():
+    if is_prose(value) or not value.isascii():
         return False
     if re.search(r"[0-9@#$%^&*]", value):
         return is_mixed(value)
     return len(words) >= 4 and value.islower() and _STOCK_WORDS.isdisjoint(words)
+
+
+def is_prose(value: str) -> bool:
+    return not _PROSE_WORDS.isdisjoint(value.lower().split())
 
 
 def is_example(value: str) -> bool:
