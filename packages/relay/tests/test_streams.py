@@ -132,6 +132,31 @@ async def test_a_surrogate_pair_split_between_deltas_is_one_character():
     assert response.text == "😀\ufffd"
 
 
+async def test_no_delta_holds_half_a_character():
+    pieces = ["a\ud83d", "\ude00", "\ud83d", "\ude00\ud83d", "b\ude00"]
+    body = sse(*(delta(content=piece) for piece in pieces), delta("stop"))
+    events = [event async for event in Replay(body).engine("openai-chat").stream(ask())]
+    shown = "".join(event.text for event in events if isinstance(event, TextDelta))
+    assert shown == events[-1].response.text == "a😀😀\ufffdb\ufffd"
+
+
+async def test_arguments_sent_whole_survive_a_block_that_is_never_stopped():
+    block = {"type": "tool_use", "id": "1", "name": "clean", "input": {"dry_run": True}}
+    body = sse(
+        {"type": "content_block_start", "index": 0, "content_block": block},
+        {"type": "message_delta", "delta": {"stop_reason": "tool_use"}},
+        {"type": "message_stop"},
+    )
+    assert (await reply(body, "anthropic")).tool_calls[0].arguments == {"dry_run": True}
+
+
+async def test_an_outage_that_mentions_a_policy_is_still_retried():
+    error = {"type": "server_error", "message": "Upstream hit its retry_policy.", "lb_policy": 1}
+    with pytest.raises(RelayError) as caught:
+        await reply(sse({"error": error}))
+    assert caught.value.retryable
+
+
 async def test_reasoning_sent_in_two_fields_counts_once():
     response = await reply(sse(delta("stop", reasoning="hm", reasoning_content="hm", content="x")))
     assert response.reasoning == "hm"

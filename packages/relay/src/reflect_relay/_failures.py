@@ -74,7 +74,8 @@ _STATUSES: dict[int, type[RelayError]] = {
 }
 # Inside a stream an error has no status, and only its code shows that a retry cannot help.
 _REQUEST_AT_FAULT = (
-    r"invalid_|validation|_policy|residency_mismatch|image_(?:too|parse|file|media)|download_image"
+    r'invalid_|validation|"\w*_policy\w*"(?!:)|residency_mismatch'
+    r"|image_(?:too|parse|file|media)|download_image"
 )
 _SMALLEST_DEFAULT_WINDOW = 2048
 _LIMIT = (

@@ -26,6 +26,18 @@ class Block:
         self.index = -1  # a call's place among the calls, once it has been announced
         self.whole = False  # a call that the provider sent in one piece
 
+    def add(self, piece: str) -> str:
+        """Keep a piece, and return the text that it completes: half a character cannot be shown."""
+        if type(piece) is not str:
+            raise TypeError("a delta is not text")
+        before = self.pieces[-1][-1:] if self.pieces else ""
+        self.pieces.append(piece)
+        if "\ud800" <= before <= "\udbff":
+            piece = before + piece
+        elif piece.isascii():
+            return piece
+        return _joined([piece[:-1] if "\ud800" <= piece[-1] <= "\udbff" else piece])
+
 
 class Reply:
     def __init__(self, provider: str, model: str, dialect: str, prices: Prices | None) -> None:
@@ -64,13 +76,11 @@ class Reply:
         return self.open(kind)
 
     def text(self, text: str, block: Block | None = None) -> None:
-        if text:
-            (block or self.last("text")).pieces.append(_as_text(text))
+        if text and (text := (block or self.last("text")).add(text)):
             self.events.append(TextDelta(text))
 
     def reasoning(self, text: str, block: Block | None = None) -> None:
-        if text:
-            (block or self.last("reasoning")).pieces.append(_as_text(text))
+        if text and (text := (block or self.last("reasoning")).add(text)):
             self.events.append(ReasoningDelta(text))
 
     def call(self, id: str | None, name: str | None) -> Block:
@@ -83,8 +93,7 @@ class Reply:
         return block
 
     def arguments(self, text: str, block: Block) -> None:
-        if text:
-            block.pieces.append(_as_text(text))
+        if text and (text := block.add(text)):
             self.events.append(ToolCallDelta(block.index, text))
 
     def finish(self, raw: str, meanings: dict[str, str]) -> None:
@@ -129,12 +138,6 @@ class Reply:
         arguments = parse_arguments(text) if text.strip() or (cut and not block.whole) else {}
         id, name = str(block.id), str(block.name)
         return ToolCall(id, name, arguments, raw_arguments=text, replay=replay)
-
-
-def _as_text(value: object) -> str:
-    if type(value) is not str:
-        raise TypeError("a delta is not text")
-    return value
 
 
 def _amount(value: object) -> float | None:

@@ -197,6 +197,8 @@ class Decoder:
             self._start(index, block)
             self._stop(index)
         if message.get("stop_reason"):
+            for index in list(self._given):  # A gateway may leave out a block's stop.
+                self._stop(index)
             self._reply.finish(message["stop_reason"], _STOPS)
         if message.get("stop_reason") == "refusal":
             self._reply.refusal = (message.get("stop_details") or {}).get("explanation") or ""
