@@ -18,6 +18,7 @@ def rows(reflect, part):
         ('model = "vllm/x"\ncheap_model = "x"', "line 2: 'x' is not a route"),
         ('model = "vllm/x"\n\neffort = "huge"', "line 3: effort is one of"),
         ('[routes]\ngood = ["vllm/x"]\nbad = ["nobody/x"]', "line 3: Route 'bad'"),
+        ('[gateways.a]\nbase_url = "http://127.0.0.1"\nmodel = "a/x"', "line 3: model is inside"),
     ],
 )
 def test_a_setting_that_relay_refuses_is_named_by_its_line(reflect, text, place):

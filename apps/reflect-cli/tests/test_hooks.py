@@ -283,7 +283,23 @@ def test_claude_hooks_that_reflect_cannot_run_are_named(root):
     warnings = []
     hooks = load_hooks(Rig(root, trust=True).site, warnings.append)
     assert [hook.command for hook in hooks] == ["c"]
-    assert "Notification (reflect has no such event), Stop (its type is 'prompt'" in warnings[0]
+    assert "line 1: Notification (reflect has no such event), " in warnings[0]
+    assert "line 1: Stop (its type is 'prompt'" in warnings[0]
+
+
+def test_a_typo_in_claude_hooks_gets_its_line_and_costs_no_usable_hook(root):
+    text = """{"hooks": {
+      "PreTooUse": [{"hooks": [{"command": "a"}]}],
+      "Stop": [{"hooks": [{"type": "command", "command": "b", "statusMessage": "Busy",
+                           "timout": 5}]}]}}"""
+    put(root, ".claude/settings.json", text)
+    warnings = []
+    hooks = load_hooks(Rig(root, trust=True).site, warnings.append)
+    assert [hook.command for hook in hooks] == ["b"]
+    assert warnings[0].endswith(
+        "line 2: PreTooUse (reflect has no such event. Did you mean PreToolUse?), "
+        "line 4: Stop (its key timout. Did you mean timeout?)."
+    )
 
 
 CHECKED = """

@@ -54,6 +54,27 @@ def test_mcp_json_is_read_as_other_clients_write_it(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("text", "typo", "usable"),
+    [
+        ('{"mcpServers": {"a": {"command": "x",\n"arg": ["y"]}}}', "a.arg .* mean args", 1),
+        ('{"mcpServers": {"a": {\n"comand": "x"}}}', "a.comand .* mean command", 0),
+        ('{\n"mcpServer": {"a": {"command": "x"}}}', "mcpServer .* mean mcpServers", 0),
+    ],
+)
+def test_a_mistyped_key_in_mcp_json_gets_its_line_and_a_suggestion(tmp_path, text, typo, usable):
+    (path := tmp_path / ".mcp.json").write_text(text)
+    assert len(from_json(path, faults := [])) == usable
+    assert re.search(f"line 2: {typo}", "\n".join(faults))
+
+
+def test_other_clients_keys_are_not_taken_for_typos(tmp_path):
+    others = ("envFile", "headersHelper", "disabledTools", "transportType", "startup_timeout_sec")
+    server = dict.fromkeys(others, "5") | {"command": "x"}
+    (path := tmp_path / ".mcp.json").write_text(json.dumps({"mcp-server": server}))
+    assert (len(from_json(path, faults := [])), faults) == (1, [])
+
+
+@pytest.mark.parametrize(
     ("table", "fault"),
     [
         (

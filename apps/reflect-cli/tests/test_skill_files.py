@@ -97,6 +97,23 @@ def test_mentions_are_found_in_prose_and_arguments_but_not_in_code():
     assert template.mentions("src/f.py") == ["a.md", "b.py", "src/f.py"]
 
 
+@pytest.mark.parametrize(
+    ("body", "arguments"),
+    [('See @"my notes.md".', ""), ("See @my\\ notes.md.", ""), ("See @$1.", '"my notes.md"')],
+)
+def test_a_mentioned_file_may_have_a_space_in_its_name(body, arguments):
+    assert Template(body, [], {}).mentions(arguments)[0] == "my notes.md"
+
+
+def test_a_mistyped_field_is_named_and_other_programs_fields_are_not(tmp_path):
+    fields = "description: A\ndescription-fr: B\nlicense: MIT\ndisable-model-invokation: true"
+    shelf = shelf_of(tmp_path, {"skills/a/SKILL.md": f"---\n{fields}\n---\nGo"})
+    (fault,) = shelf.faults
+    assert "line 5: disable-model-invokation" in fault
+    assert fault.endswith("Did you mean disable-model-invocation?")
+    assert shelf.find("a")
+
+
 def test_a_wrong_file_is_named_and_the_others_load(tmp_path):
     shelf = shelf_of(
         tmp_path,

@@ -1,6 +1,7 @@
 """Folder trust, saved answers, and the rules that come from Claude Code's settings."""
 
 import json
+import re
 import stat
 from pathlib import Path
 
@@ -159,7 +160,46 @@ def test_what_cannot_be_used_from_claude_settings_is_named_and_not_fatal(root):
     rig = Rig(root)
     assert rig("Read", ".env") == "refused"
     assert "settings.local.json, line 2, is not valid JSON" in rig.warnings[0]
-    assert rig.warnings[1].endswith("cannot use: deny Task(Explore), deny 7, deny Bash(rm *.")
+    named = ["'Task(Explore)'", "rule 7", "'Bash(rm *'"]
+    assert all(rule in warning for rule, warning in zip(named, rig.warnings[1:], strict=True))
+
+
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        ('{\n"permisions": {"deny": ["Read(.env)"]}}', "line 2: .* mean permissions"),
+        ('{"permissions": {\n"denny": ["Read(.env)"]}}', "line 2: permissions.denny .* mean deny"),
+        ('{\n"deny": ["Read(.env)"]}', 'line 2: deny .* into "permissions"'),
+        ('{\n"permissions": ["Read(.env)"]}', "line 2: permissions .* Write it like"),
+        (
+            '{"permissions": {"deny": [\n"Read(a)",\n"Bash(\\"a\\" *"]}}',
+            "line 3, .* closing bracket",
+        ),
+        ('{"permissions": {"deny": [\n"Read(a)"\n"Read(b)"]}}', "line 3, .* A comma"),
+        ('{"permissions": {\n"deny": ["Read(C:\\Users)"]}}', "line 2, .* backslash twice"),
+        ("{\n\u201cpermissions\u201d: {}}", "line 2, .* straight quotes"),
+        ("{\n'permissions': {}}", 'line 2, .* "double quotes"'),
+    ],
+)
+def test_a_deny_rule_is_never_lost_without_its_line_and_the_fix(root, text, warning):
+    put(root, ".claude/settings.json", text)
+    (said,) = Rig(root).warnings
+    assert re.search(warning, said)
+
+
+def test_claude_codes_other_settings_are_not_taken_for_typos(root):
+    others = ("$schema", "env", "model", "statusLine", "allowManagedHooksOnly", "enabledPlugins")
+    inner = ("defaultMode", "additionalDirectories", "disableBypassPermissionsMode")
+    table = dict.fromkeys(others, "x") | {"permissions": dict.fromkeys(inner, "x")}
+    put(root, ".claude/settings.json", json.dumps(table))
+    assert Rig(root).warnings == []
+
+
+def test_settings_behind_a_broken_link_are_named(root):
+    (root / ".claude").mkdir()
+    (root / ".claude/settings.json").symlink_to("moved.json")
+    (said,) = Rig(root).warnings
+    assert "settings.json is a broken link" in said
 
 
 @pytest.mark.parametrize(

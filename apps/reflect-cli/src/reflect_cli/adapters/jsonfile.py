@@ -9,10 +9,20 @@ from typing import Any
 
 from ..core.errors import UsageError
 from ..core.messages import Json
-from .textfile import read_text
+from .textfile import pasting_fix, read_text
 
 _COMMENT = r"//.*|/\*(?s:.*?)(?:\*/|\Z)"
 _TRAILING_COMMA = r",(?=\s*[\]}])"
+# By the start of the parser's message.
+_FIXES = {
+    "Expecting ','": "A comma or a closing bracket is missing there or on the line before.",
+    "Expecting ':'": "Put a colon after the name.",
+    "Expecting property": 'Put each name in "double quotes", and close each { with }.',
+    "Invalid \\": "Write each backslash twice.",
+    "Invalid control": 'Close the text with " on the same line, and write a tab as \\t.',
+    "Unterminated": 'Close the text with ".',
+    "Extra data": "Put everything inside one pair of { }.",
+}
 
 
 def read_lenient_json(path: Path, *, merge: bool = True) -> Json:
@@ -21,11 +31,12 @@ def read_lenient_json(path: Path, *, merge: bool = True) -> Json:
     try:
         table = json.loads(text.rstrip() or "{}", object_pairs_hook=merged if merge else dict)
     except json.JSONDecodeError as error:
-        raise UsageError(f"{path}, line {error.lineno}, is not valid JSON: {error.msg}.") from None
+        fix = _fix(error.msg, text.split("\n")[error.lineno - 1])
+        raise UsageError(f"{path}, line {error.lineno}, is not valid JSON. {fix}") from None
     except (ValueError, RecursionError):
         raise UsageError(f"{path} is nested too deeply, or has too long a number.") from None
     if not isinstance(table, dict):
-        raise UsageError(f"{path} must hold a JSON object.")
+        raise UsageError(f"{path} must hold a JSON object, which starts with {{.")
     return table
 
 
@@ -45,6 +56,12 @@ def merged(pairs: list[tuple[str, Any]]) -> Json:
             value = merged([*old.items(), *value.items()])
         table[key] = value
     return table
+
+
+def _fix(message: str, line: str) -> str:
+    fixes = (fix for start, fix in _FIXES.items() if message.startswith(start))
+    usual = 'Give a value there: text in "double quotes", a number, true or false.'
+    return pasting_fix(line) or next(fixes, usual)
 
 
 def _blanked(pattern: str, text: str) -> str:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 from pathlib import Path
 
 from ..core.errors import UsageError
@@ -21,6 +23,17 @@ def plain_ends(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
+def pasting_fix(line: str) -> str | None:
+    """For a line that does not parse because of what a web page or a chat added to it."""
+    if re.search("[\u201c\u201d\u2018\u2019]", line):
+        return 'Use straight quotes (") there.'
+    if odd := re.search(r"[^\S \t]|[\u200b-\u200f\ufeff]", line):
+        return f"Retype that line: it has an invisible character, U+{ord(odd[0]):04X}."
+    if line.startswith("```"):
+        return "Remove the ``` lines around the settings."
+    return None
+
+
 def peek(path: str | Path, limit: int = MAX_BYTES) -> str:
     """For another program's file. Empty when it is missing, unreadable or no regular file."""
     try:
@@ -36,6 +49,8 @@ def read_text(path: Path, *, limit: int = MAX_BYTES) -> str | None:
         with open_regular(path) as file:
             data = file.read(limit + 1)
     except (FileNotFoundError, NotADirectoryError):
+        if os.path.islink(path):
+            raise UsageError(f"{path} is a broken link. Correct or remove it.") from None
         return None
     except (IsADirectoryError, NotAFileError):
         fix = "Replace it with one, or remove it."

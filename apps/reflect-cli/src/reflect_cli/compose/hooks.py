@@ -7,9 +7,10 @@ from contextlib import nullcontext
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ..adapters.config.file import place_of
+from ..adapters.config.file import line_of, place_of
 from ..adapters.config.layers import project_config, user_config
 from ..adapters.permissions.sources import some_of
+from ..adapters.textfile import peek
 from ..core.errors import UsageError
 from ..core.events import Notice
 from ..core.health import Check
@@ -70,8 +71,11 @@ def load_hooks(site: Site, warn: Callable[[str], None]) -> list[Hook]:
     for file in claude:
         found, faults = read_hooks(file.hooks, strict=False)
         if faults:
-            named = some_of([str(fault) for fault in faults])
-            warn(f"Hooks in {file.path} that reflect cannot use: {named}.")
+            text = peek(file.path)
+            named = some_of(
+                [f"line {line_of(text, ('hooks', f.key), f.value)}: {f}" for f in faults]
+            )
+            warn(f"Not used from the hooks in {file.path}, {named}.")
         hooks += found
     return hooks
 

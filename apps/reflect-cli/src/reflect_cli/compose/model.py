@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack, contextmanager
 
 from reflect_relay import ConfigError, Engine, Gateway, Message, Request
 
-from ..adapters.config.file import place_of
+from ..adapters.config.file import misplaced, place_of
 from ..adapters.config.layers import project_config, user_config
 from ..adapters.relay import RelayChat, as_usage_error
 from ..core.errors import UsageError
@@ -68,7 +68,10 @@ def _gateway(site: Site, name: str, table: Json) -> Gateway:
     except ConfigError as error:
         path, said = user_config(site.home), str(error)
         blamed = sorted((key for key in table if key in said), key=said.index)[:1]
-        raise UsageError(f"{place_of(path, ('gateways', name, *blamed))}: {error}") from error
+        at = ("gateways", name, *blamed)
+        if blamed and (fix := misplaced(at)):
+            said = f"{blamed[0]} {fix}"
+        raise UsageError(f"{place_of(path, at)}: {said}") from error
 
 
 @contextmanager

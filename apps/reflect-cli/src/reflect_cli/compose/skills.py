@@ -30,7 +30,7 @@ async def wire(app: App) -> None:
         return
     faults = shelf.faults[:_FAULTS_SHOWN]
     if more := len(shelf.faults) - len(faults):
-        faults.append(f"`reflect doctor` names {more} more skill or command file(s) left out.")
+        faults.append(f"`reflect doctor` names {more} more fault(s) in skills or commands.")
     for fault in faults:
         app.conversation.emit(Notice(fault, "warning"))
     for skill in shelf.skills.values():
@@ -87,6 +87,6 @@ async def checks(site: Site, live: bool) -> list[Check]:
     ]
     return [
         Check("skills", "found", "ok" if shelf.skills else "off", detail),
-        *(Check("skills", "left out", "warning", t, "See docs/skills.md.") for t in shelf.faults),
+        *(Check("skills", "not used", "warning", t, "See docs/skills.md.") for t in shelf.faults),
         *(Check("skills", "same name", "warning", text, "Rename one.") for text in hidden),
     ]

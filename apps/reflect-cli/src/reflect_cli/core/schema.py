@@ -9,6 +9,7 @@ from __future__ import annotations
 import dataclasses
 import operator
 import types
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
@@ -25,6 +26,7 @@ _SCALARS = {
     bool: ("boolean", "bool"),
 }
 _BOUNDS = {"ge": operator.ge, "gt": operator.gt, "le": operator.le}
+_PERHAPS_MEANT, _SURELY_MEANT = 0.6, 0.85  # how alike two names are, by difflib's ratio
 
 
 class SchemaError(ValueError):
@@ -80,13 +82,30 @@ def parse(cls: type[T], data: Any) -> T:
 
 def suggest(word: str, known: list[str]) -> str:
     """A sentence that offers the closest of `known`, or lists them."""
+    names = {name.lower(): name for name in known}
+    if close := _closest(word.lower(), list(names), _PERHAPS_MEANT):
+        return f"Did you mean {names[close]}?"
+    return f"Known: {', '.join(known)}."
+
+
+def misspellings(
+    keys: Iterable[str], known: Sequence[str], usual: Callable[[str], str] = str.lower
+) -> dict[str, str]:
+    """What each mistyped key stands for, in a file where other programs' keys are no mistake."""
+    given, names = {usual(key): key for key in keys}, {usual(name): name for name in known}
+    absent = [name for name in names if name not in given]
+    return {
+        key: names[close]
+        for word, key in given.items()
+        if word not in names and (close := _closest(word, absent, _SURELY_MEANT))
+    }
+
+
+def _closest(word: str, names: list[str], likeness: float) -> str | None:
     from difflib import get_close_matches
 
-    word, names = word.lower(), {name.lower(): name for name in known}
     swapped = [name for name in names if sorted(name) == sorted(word)]
-    if close := swapped or get_close_matches(word, names, n=1):
-        return f"Did you mean {names[close[0]]}?"
-    return f"Known: {', '.join(known)}."
+    return next(iter(swapped or get_close_matches(word, names, n=1, cutoff=likeness)), None)
 
 
 @cache

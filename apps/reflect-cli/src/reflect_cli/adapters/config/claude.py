@@ -13,6 +13,9 @@ from ...core.errors import UsageError
 from ...core.messages import Json
 from ...core.workspace import Workspace
 from ..jsonfile import merged, read_lenient_json
+from .file import mistyped, place_of
+
+_LISTS = ("allow", "ask", "deny")
 
 
 class ClaudeFile(NamedTuple):
@@ -60,12 +63,19 @@ def read_claude_files(workspace: Workspace, warnings: list[str]) -> list[ClaudeF
 
 
 def _settings(path: Path, of_project: bool, table: Json, warnings: list[str]) -> ClaudeFile:
+    warnings += mistyped(path, (), table, ("permissions", "hooks", "disableAllHooks"), _usual)
     table = _lowered(table)
+    for kind in filter(table.get, _LISTS):
+        warnings.append(
+            f'{place_of(path, (kind,))}: {kind} is ignored. Move it into "permissions".'
+        )
     permissions = table.get("permissions") or {}
     if not isinstance(permissions, dict):
-        warnings.append(f"Not used from {path}: permissions, which must be an object.")
+        fix = 'Write it like {"deny": ["Read(.env)"]}.'
+        warnings.append(f"{place_of(path, ('permissions',))}: permissions is ignored. {fix}")
         permissions = {}
-    given = {kind: _lowered(permissions).get(kind) or [] for kind in ("allow", "ask", "deny")}
+    warnings += mistyped(path, ("permissions",), permissions, _LISTS, _usual)
+    given = {kind: _lowered(permissions).get(kind) or [] for kind in _LISTS}
     rules = {kind: value if isinstance(value, list) else [value] for kind, value in given.items()}
     disables = table.get("disableallhooks")
     disables = None if disables is None else str(disables).lower() == "true"
@@ -73,4 +83,8 @@ def _settings(path: Path, of_project: bool, table: Json, warnings: list[str]) ->
 
 
 def _lowered(table: Json) -> Json:
-    return merged([(key.strip().lower(), value) for key, value in table.items()])
+    return merged([(_usual(key), value) for key, value in table.items()])
+
+
+def _usual(key: str) -> str:
+    return key.strip().lower()

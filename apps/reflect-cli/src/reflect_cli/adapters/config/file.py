@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import json
 import re
+from collections.abc import Callable, Sequence
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
 from ...core.errors import UsageError
 from ...core.messages import Json
-from ...core.schema import Location, SchemaError, parse
-from ..textfile import peek, read_text
+from ...core.schema import Location, SchemaError, misspellings, parse
+from ..textfile import pasting_fix, peek, read_text
 from .settings import VERSION, Settings
 
 _MAX_BYTES = 1_000_000
+_OUTSIDE_TABLES = ("model", "local_model", "effort", "mode", "max_retries", "keep_sessions_days")
 _MOST_KEY_PARTS = 100
 _KEY_PART = r"""[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\."""
 _LONG_KEY = rf"(?m)(?:^|[\[{{,])(?:{_KEY_PART}){{{_MOST_KEY_PARTS}}}"
@@ -34,13 +37,15 @@ def read_config(path: Path) -> Json:
         raise UsageError(f"{path} is not valid TOML: {error}. {_hint(text, str(error))}") from None
     except RecursionError:
         raise UsageError(f"{path} is nested too deeply. Flatten its lists and tables.") from None
+    except ValueError:
+        raise UsageError(f"{path} has a number with thousands of digits. Correct it.") from None
     if isinstance(version := table.get("version"), int) and version > VERSION:
         raise UsageError(f"{path} is for a newer reflect (version {version}). Upgrade reflect.")
     try:
         parse(Settings, table)
     except SchemaError as error:
         faults = [
-            f"{path}, line {line_of(text, at)}: {'.'.join(map(str, at))} {what}"
+            f"{path}, line {line_of(text, at)}: {_dotted(at)} {misplaced(at) or what}"
             for at, what in error.problems[:5]
         ]
         raise UsageError("\n".join(faults)) from None
@@ -52,19 +57,46 @@ def place_of(path: Path, at: Location, value: str = "") -> str:
     return f"{path}, line {line_of(peek(path), at, value)}"
 
 
+def misplaced(at: Location) -> str | None:
+    """For a fault at a key that was added to the end of the file, and so fell into a table."""
+    if len(at) > 1 and at[-1] in _OUTSIDE_TABLES:
+        return "is inside a table. Move it above the first line that starts with [."
+    return None
+
+
+def mistyped(
+    path: Path,
+    at: Location,
+    table: Json,
+    known: Sequence[str],
+    usual: Callable[[str], str] = str.lower,
+) -> list[str]:
+    """A warning for each mistyped key of `table`, which is at `at` in another program's file."""
+    return [
+        f"{place_of(path, (*at, key))}: {_dotted((*at, key))} is not known, and is ignored. "
+        f"Did you mean {meant}?"
+        for key, meant in misspellings(table, known, usual).items()
+    ]
+
+
 def line_of(text: str, at: Location, value: str = "") -> int:
-    """Follows a key's path down the file, then to `value`, since tomllib keeps no positions."""
+    """Follows a key's path down TOML or JSON, then to `value`: the parsers keep no positions."""
     position = 0
     for key in at:
         name = re.escape(str(key)).replace("_", "[_-]")
         pattern = re.compile(
-            rf"""(?:^|[\[.{{,])[ \t]*["']?({name})["']?[ \t]*[=.\]]""", re.M | re.I
+            rf"""(?:^|[\[.{{,])[ \t]*["']?({name})["']?[ \t]*[=:.\]]""", re.M | re.I
         )
         if isinstance(key, str) and (found := pattern.search(text, position)):
             position = found.end(1)
-    if value and (found := re.compile(f"[\"']{re.escape(value)}[\"']").search(text, position)):
+    forms = "|".join(map(re.escape, (value, json.dumps(value, ensure_ascii=False)[1:-1])))
+    if value and (found := re.compile(f"[\"'](?:{forms})[\"']").search(text, position)):
         position = found.start()
     return text.count("\n", 0, position) + 1
+
+
+def _dotted(at: Location) -> str:
+    return ".".join(map(str, at))
 
 
 def _usual_spelling(table: Json, defaults: Any) -> Json:
@@ -86,12 +118,10 @@ def _usual_spelling(table: Json, defaults: Any) -> Json:
 def _hint(text: str, error: str) -> str:
     found = re.search(r"line (\d+)", error)
     line = text.split("\n")[int(found[1]) - 1] if found else ""
-    if re.search("[\u201c\u201d\u2018\u2019]", line):
-        return 'Use straight quotes (") there.'
-    if odd := re.search(r"[^\S \t]|[\u200b-\u200f\ufeff]", line):
-        return f"Retype that line: it has an invisible character, U+{ord(odd[0]):04X}."
-    if line.startswith("```"):
-        return "Remove the ``` lines around the settings."
+    if fix := pasting_fix(line):
+        return fix
+    if re.search(r"(?i)=\s*(true|false|yes|no|on|off)\b", line) and "Invalid value" in error:
+        return "Write true or false, in lower case."
     if "\\" in line:
         return "Put text that has backslashes in 'single quotes'."
     if "overwrite" in error or "twice" in error:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from ...core.errors import UsageError
 from ...core.messages import Json
 from ...core.permissions.rules import Rule, parse_rule
-from ...core.schema import suggest
+from ...core.schema import misspellings, suggest
 
 # Each event, with its usual timeout in seconds.
 _EVENTS = {
@@ -46,7 +46,7 @@ class Hook(NamedTuple):
 
 
 class Fault(NamedTuple):
-    """Why a hook cannot be used. `key` and `value`, as they were written, lead to its line."""
+    """What cannot be used, and why. `key` and `value`, as they were written, lead to its line."""
 
     key: str
     why: str
@@ -65,13 +65,19 @@ def read_hooks(table: Any, *, strict: bool) -> tuple[list[Hook], list[Fault]]:
         plain = re.sub(r"[\s_-]", "", name).lower()
         if event := next((known for known in _EVENTS if known.lower() == plain), None):
             for fields in _handlers(groups):
+                typos = {} if strict else misspellings(fields, [*_KEYS, "hooks"])
+                for key, meant in typos.items():
+                    faults.append(Fault(name, f"its key {key}. Did you mean {meant}?", key))
                 try:
                     hooks.append(_hook(event, fields, strict))
                 except UsageError as error:
-                    texts = (v for v in (fields.get("command"), *fields.values()) if type(v) is str)
+                    values = (fields.get("command"), *reversed(fields.values()))
+                    texts = (value for value in values if isinstance(value, str))
                     faults.append(Fault(name, str(error), next(texts, "")))
         elif groups:
-            hint = f". {suggest(name, list(_EVENTS))}" if strict else ""
+            # Claude Code has more events, and those are no typos.
+            is_typo = strict or misspellings([name], list(_EVENTS))
+            hint = f". {suggest(name, list(_EVENTS))}" if is_typo else ""
             faults.append(Fault(name, f"reflect has no such event{hint}"))
     return hooks, faults
 

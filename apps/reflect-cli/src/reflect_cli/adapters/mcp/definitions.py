@@ -15,9 +15,8 @@ from ...core.errors import UsageError
 from ...core.frozen import frozen
 from ...core.messages import Json
 from ...core.schema import Location, SchemaError, parse
-from ..config.file import place_of
+from ..config.file import mistyped, place_of
 from ..jsonfile import read_lenient_json
-from ..textfile import peek
 from .names import server_name
 
 _VARIABLE = re.compile(r"\$\{(?:env:)?([A-Za-z_]\w*)(?::-([^{}]*))?\}")
@@ -67,6 +66,9 @@ class Definition:
         return hashlib.sha256(json.dumps(asdict(self), sort_keys=True).encode()).hexdigest()
 
 
+_KEYS = (*(each.name for each in fields(Definition)), "disabled")
+
+
 @frozen
 class Entry:
     name: str  # as it stands in `mcp__NAME__tool`
@@ -110,14 +112,16 @@ def from_json(path: Path, faults: list[str]) -> list[Entry]:
     for name, server in servers.items():
         if isinstance(server, str) and name.startswith(("_", "/", "#", "$")):  # a comment
             continue
+        if isinstance(server, dict):
+            faults += mistyped(path, (name,), server, _KEYS, _field_name)
         try:
             entries.append(_entry(name, path, server, entries, strict=False))
         except SchemaError as error:
             at, what = error.problems[0]
-            text = peek(path)
-            line = text.count("\n", 0, max(0, text.find(f'"{name}"'))) + 1
-            fault = f"{path}, line {line}: {_dotted((name, *at))} {what.rstrip('.')}"
+            fault = f"{place_of(path, (name, *at))}: {_dotted((name, *at))} {what.rstrip('.')}"
             faults.append(f"{fault}. That server is not started.")
+    if not lists and not entries:
+        faults += mistyped(path, (), table, ["mcpServers"], _usual)
     return entries
 
 
@@ -207,7 +211,7 @@ def _normalised(table: Json) -> Json:
     """The ways in which people and other clients write the same thing."""
     if isinstance(inner := table.get("transport"), dict):
         table = {key: value for key, value in table.items() if key != "transport"} | inner
-    values = {_SPELLINGS.get(_usual(k), _usual(k)): v for k, v in table.items() if v is not None}
+    values = {_field_name(key): value for key, value in table.items() if value is not None}
     if "disabled" in values:
         values["enabled"] = str(values.pop("disabled")).strip().lower() in ("false", "no", "0", "")
     if isinstance(kind := values.get("type"), str):
@@ -242,6 +246,10 @@ def _command_line(values: Json) -> Json:
 
 def _known(values: Json, cls: Any) -> Json:
     return {each.name: values[each.name] for each in fields(cls) if each.name in values}
+
+
+def _field_name(key: str) -> str:
+    return _SPELLINGS.get(_usual(key), _usual(key))
 
 
 def _usual(key: str) -> str:

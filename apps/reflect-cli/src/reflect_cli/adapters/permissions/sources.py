@@ -12,7 +12,7 @@ from ...core.permissions.rules import KINDS, PATH_TOOLS, Kind
 from ..config.claude import ClaudeFile
 from ..config.file import place_of
 
-_MAX_NAMED = 8
+_MAX_EXPLAINED, _MAX_NAMED = 3, 8
 
 
 def from_flags(kind: Kind, texts: Iterable[str]) -> list[Listed]:
@@ -26,8 +26,7 @@ def from_config(path: Path, table: Json) -> Iterator[Listed]:
             try:
                 yield listed(kind, text, str(path))
             except UsageError as error:
-                place = place_of(path, ("permissions", kind), text)
-                raise UsageError(str(error).replace(str(path), f"{place},", 1)) from None
+                raise UsageError(_with_line(error, path, kind, text)) from None
 
 
 def from_claude(file: ClaudeFile, warnings: list[str]) -> list[Listed]:
@@ -36,13 +35,20 @@ def from_claude(file: ClaudeFile, warnings: list[str]) -> list[Listed]:
         for text in file.rules[kind]:
             try:
                 if not isinstance(text, str):
-                    raise UsageError
-                entries.append(_anchored(listed(kind, text, str(file.path)), file))
-            except UsageError:
-                unusable.append(f"{kind} {str(text)[:80]}")
-    if unusable:
-        warnings.append(f"Rules in {file.path} that reflect cannot use: {some_of(unusable)}.")
-    return [entry for group in entries for entry in group]
+                    shown = str(text)[:80]
+                    raise UsageError(f"The rule {shown} in {file.path} is not text. Quote it.")
+                entries += _anchored(listed(kind, text, str(file.path)), file)
+            except UsageError as error:
+                unusable.append((error, kind, str(text)))
+    for fault, kind, text in unusable[:_MAX_EXPLAINED]:
+        warnings.append(f"{_with_line(fault, file.path, kind, text)} It is skipped.")
+    if more := [f"{kind} {text[:80]}" for _, kind, text in unusable[_MAX_EXPLAINED:]]:
+        warnings.append(f"More rules in {file.path} that reflect cannot use: {some_of(more)}.")
+    return entries
+
+
+def _with_line(error: UsageError, path: Path, kind: Kind, text: str) -> str:
+    return str(error).replace(str(path), f"{place_of(path, ('permissions', kind), text)},", 1)
 
 
 def some_of(names: list[str]) -> str:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from ...core.errors import UsageError
 from ...core.operations import RunTool
+from ...core.schema import misspellings
 from ...core.workspace import Workspace
 from ..files.images import has_image_suffix
 from ..textfile import read_text
@@ -22,6 +23,15 @@ _MAX_BYTES = 1_000_000
 _MAX_DEPTH, _MAX_FOLDERS, _MAX_FILES = 4, 2000, 2000
 _FILES_SHOWN, _MAX_CALLS = 40, 20
 _SKIPPED = ("node_modules", "__pycache__")
+_FIELDS = (
+    "name",
+    "description",
+    "when-to-use",
+    "argument-hint",
+    "arguments",
+    "disable-model-invocation",
+    "user-invocable",
+)
 
 
 class Skill(NamedTuple):
@@ -119,6 +129,9 @@ class Shelf:
             )
         if not (name := _as_name(name)):
             raise UsageError(f"{path} has no usable name. Name it with letters, digits and -.")
+        for key, meant in misspellings(page.fields, _FIELDS).items():
+            at = f"{path}, line {page.fields[key][0]}"
+            self.faults.append(f"{at}: {key} is not known, and is ignored. Did you mean {meant}?")
         said = " ".join(filter(None, map(page.text, ("description", "when-to-use"))))
         return Skill(
             name,
@@ -142,7 +155,7 @@ class Shelf:
             raise UsageError(f"{path} is left out: a rule does not allow it to be read.")
         text = read_text(path, limit=_MAX_BYTES)
         if text is None:
-            raise UsageError(f"{path} is gone, or is a broken link. Restore or remove it.")
+            raise UsageError(f"{path} is gone. Restore it, or start reflect again.")
         if "\0" in text:
             raise UsageError(f"{path} is not text. Save it as UTF-8.")
         return read_page(path, text)

@@ -17,7 +17,7 @@ _CODE = (
     r"(?ms)^[ \t]*(?P<fence>`{3,}+)(?P<info>[^`\n]*)\n(?P<block>.*?)(?:^[ \t]*(?P=fence)|\Z)"
     r"|(?<!\S)!`(?P<line>[^`\n]+)`|``[^\n]+?``|`[^`\n]+`"
 )
-_MENTION = r"(?<![^\s(])@([^\s)]+)"
+_MENTION = r"""(?<![^\s(])@(?:"([^"\n]+)"|((?:\\ |[^\s)])+))"""
 _PLAIN_WORDS = r"[\w@%+=:,./ -]*"  # nothing that a shell would act on
 _NOT_RUN = (
     "The commands above that are marked with ! have not been run, unless their output follows. "
@@ -54,8 +54,9 @@ class Template:
 
     def mentions(self, arguments: str) -> list[str]:
         """The words after each `@`, which may be paths."""
-        prose = re.sub(_CODE, " ", self.fill(arguments))
-        return [word.rstrip(".,;:!?") for word in re.findall(_MENTION, prose)]
+        # Each is filled by itself first, since the argument in `@$1` may have a space in it.
+        own = [self._filled(word, arguments)[0] for word in _mentions(self._body)]
+        return list(dict.fromkeys([*own, *_mentions(self.fill(arguments))]))
 
     def _marked_commands(self) -> Iterator[str]:
         for code in re.finditer(_CODE, self._body):
@@ -85,3 +86,8 @@ class Template:
             return slot[0]
 
         return _SLOT.sub(replace, text), given, variables
+
+
+def _mentions(text: str) -> list[str]:
+    found = re.findall(_MENTION, re.sub(_CODE, " ", text))
+    return [quoted or word.replace("\\ ", " ").rstrip(".,;:!?") for quoted, word in found]
