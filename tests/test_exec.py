@@ -1,6 +1,7 @@
 """`reflect exec` as a script sees it: output, exit codes, limits and signals."""
 
 import json
+import os
 import shlex
 import signal
 import subprocess
@@ -185,6 +186,13 @@ def test_a_closed_pipe_ends_the_run_quietly(reflect):
     process.stdout.close()
     assert process.wait() == 141
     assert "Error" not in process.stderr.read()
+
+
+@pytest.mark.parametrize("descriptor", [0, 1, 2])
+def test_a_run_works_with_a_standard_stream_closed(reflect, descriptor):
+    reflect.serve(["answer"])
+    done = reflect.run("exec", "go", preexec_fn=lambda: os.close(descriptor))
+    assert (done.returncode, done.stdout) == (0, "" if descriptor == 1 else "answer\n")
 
 
 def test_a_state_folder_that_cannot_be_written_costs_one_line(reflect, tmp_path):

@@ -62,3 +62,9 @@ def test_a_run_that_leaves_no_state_takes_no_snapshots(reflect):
     assert (reflect.project / "a").exists()
     assert not (reflect.home / "snapshots").exists()
     assert "nothing to undo" in reflect.run("undo").stdout
+
+
+def test_a_closed_pipe_is_not_blamed_on_the_snapshots(reflect):
+    process = reflect.start("undo", "list")
+    process.stdout.close()
+    assert (process.wait(), process.stderr.read()) == (141, "")

@@ -11,6 +11,7 @@ from . import __version__
 
 def main(argv: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if argv is None else argv
+    _open_closed_streams()
     if arguments in (["--version"], ["-V"]):
         print(f"reflect {__version__}")
         return 0
@@ -37,3 +38,12 @@ def main(argv: list[str] | None = None) -> int:
         code = 141
     gc.freeze()  # spares a last collection of objects that are about to go anyway
     return code
+
+
+def _open_closed_streams() -> None:
+    """Left closed, a stream's number would go to the next file opened, such as the session log."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            descriptor = os.open(os.devnull, os.O_RDWR)
+            os.set_inheritable(descriptor, True)
+            setattr(sys, name, os.fdopen(descriptor, mode))

@@ -152,6 +152,24 @@ async def test_committed_work_survives_and_a_moved_head_is_reported(desk, packed
     desk.shell("git diff --quiet HEAD")
 
 
+async def test_a_folder_that_stays_is_not_reported_as_removed(desk):
+    desk.put(".gitignore", "*.log")
+    await desk.run("mkdir -p empty logs; echo 1 > logs/a.log")
+    assert (await desk.undo.undo()).done == (("empty", "removed"),)
+    assert (desk.folder / "logs/a.log").exists()
+
+
+async def test_no_empty_folder_comes_back_for_files_that_are_left(desk):
+    desk.shell("mkdir -p old/deep; echo 0 > old/deep/a; git add .; git commit -qm one")
+    await desk.run("git rm -qr old; mkdir new; echo 1 > new/b")
+    desk.shell("git add .; git commit -qm two")
+    before = desk.picture()
+    assert (await desk.undo.undo()).summary.startswith("Changed nothing")
+    assert desk.picture() == before
+    await desk.undo.undo(force=True)
+    assert (desk.folder / "old/deep/a").exists() and not (desk.folder / "new").exists()
+
+
 async def test_git_is_left_alone_and_runs_nothing_of_the_repositorys(desk):
     desk.put(".gitattributes", "* text=auto filter=trap\n")
     desk.shell(

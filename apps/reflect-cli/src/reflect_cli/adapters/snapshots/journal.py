@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from ...core.gate import valid_text
@@ -65,12 +65,12 @@ class Journal:
             with self._store.batch():
                 self._store.add_changes(self._undo_set(owners), steps)
         failed = restore(self._store, steps)
-        done = [step for step in steps if step.path not in failed]
+        done = _done(steps, failed)
         unfinished = bool(conflicts or failed) and not keep
         with self._store.batch():
             self._store.mark(owners, undone=not unfinished)
             self._announce("undone", turns, done)
-        if any(turn.about.get("commands") for turn in turns) and done:
+        if any(turn.about.get("commands") for turn in turns) and steps:
             notes.append(_SCOPE)
         left = conflicts | failed | lost
         report = self._report("Undid", turns, done, left)
@@ -85,7 +85,7 @@ class Journal:
             return Report("There is no undo to take back.", found=False)
         steps, conflicts, lost = self._plan(self._net(undo), {}, force=False)
         failed = restore(self._store, steps)
-        done = [step for step in steps if step.path not in failed]
+        done = _done(steps, failed)
         redone = [turns[owner] for owner in undo.about["sets"] if owner in turns]
         with self._store.batch():
             self._store.mark([undo.id], undone=True)
@@ -154,7 +154,12 @@ class Journal:
         for step in steps:
             if step.before and step.before.inode in orphans:
                 lost[step.path] = "it was moved here from a file that undo has no copy of"
-        return [step for step in steps if step.path not in lost], conflicts, lost
+        steps = [step for step in steps if step.path not in lost]
+        # A folder whose files all stay deleted would come back empty.
+        if idle := _folders_of(conflicts):
+            idle -= _folders_of(step.path for step in steps if not step.only_folders)
+            steps = [s for s in steps if s.before or not s.only_folders or s.path not in idle]
+        return steps, conflicts, lost
 
     def _has_copy(self, state: State | None) -> bool:
         return (
@@ -204,6 +209,15 @@ class Journal:
                 return f"{lead}{'Large' if data is None else 'Binary'} file {name} {verb}\n"
             texts.append(valid_text(decoded[0]) if state else None)
         return lead + unified(name, *texts)
+
+
+def _folders_of(paths: Iterable[str]) -> set[str]:
+    return {str(folder) for path in paths for folder in Path(path).parents}
+
+
+def _done(steps: Sequence[Change], failed: Container[str]) -> list[Change]:
+    """A new folder that still holds something has stayed, which is no failure."""
+    return [s for s in steps if s.path not in failed and (s.after or not os.path.isdir(s.path))]
 
 
 def _what_happened(now: State | None, left: State | None) -> str:

@@ -55,6 +55,8 @@ def explained() -> Iterator[None]:
     """Turns a failure of the database or the disk into an error for the user."""
     try:
         yield
+    except BrokenPipeError:  # whoever read a listing has left
+        raise
     except (sqlite3.Error, OSError) as error:
         raise ReflectError(
             f"Cannot use undo's snapshots: {error}. Check the space and permissions of the "

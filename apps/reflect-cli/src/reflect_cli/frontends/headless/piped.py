@@ -21,7 +21,7 @@ _NOTICE_AFTER, _GIVE_UP_AFTER = 2.0, 10.0
 async def read_prompt(words: list[str]) -> Prompt:
     typed = " ".join(word for word in words if word != "-").strip()
     piped = ""
-    if sys.stdin is not None and ("-" in words or not sys.stdin.isatty()):
+    if "-" in words or not sys.stdin.isatty():
         piped = await _read_stdin(patient="-" in words or not words)
     if typed:
         return Prompt(typed, (Attachment("piped input", piped),) if piped.strip() else ())
