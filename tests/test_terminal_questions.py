@@ -116,6 +116,14 @@ def test_escape_at_a_subagents_approval_stops_the_whole_turn(reflect, terminal):
     assert len(server.requests) == 2
 
 
+def test_an_approval_says_which_subagent_asks(reflect, terminal):
+    task = Call("Agent", {"description": "Make\nit", "prompt": "Go", "write": True})
+    reflect.serve([Reply(calls=[task]), make()])
+    term = terminal("--mode", "ask")
+    term.send("go")
+    term.see('The subagent "Make it" asks.')
+
+
 def test_a_list_taller_than_the_window_says_that_there_is_more(reflect, terminal):
     reflect.serve([])
     term = terminal(rows=12)

@@ -34,7 +34,7 @@ async def wire(app: App) -> None:
 
 
 @asynccontextmanager
-async def _spawn(app: App, write: bool) -> AsyncIterator[Session]:
+async def _spawn(app: App, task: str, write: bool) -> AsyncIterator[Session]:
     from ..core.delegation import AroundCalls, DelegatedPolicy
 
     parent, channel = app.conversation, Channel(interactive=False)
@@ -46,6 +46,7 @@ async def _spawn(app: App, write: bool) -> AsyncIterator[Session]:
             emit=channel.emit,
             mode=parent.mode if write else "plan",
             purpose="subagent",
+            task=" ".join(task.split())[:80],
         )
         left_out = {*_PARENT_ONLY, *_CHANGING_MEMORY, *(() if write else _CHANGING)}
         bash = Bash(app.shell, app.jobs, parent.workspace.cwd, app.secrets)

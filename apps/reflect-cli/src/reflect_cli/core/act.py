@@ -159,6 +159,8 @@ class Actor:
         reason, cwd = ask.reason, action.intent.cwd
         if cwd and cwd != conversation.workspace.cwd:  # an earlier `cd` changes what it means
             reason = f"{reason} It runs in {conversation.gate.clean(str(cwd))}."
+        if conversation.task:
+            reason = f'{reason} The subagent "{conversation.task}" asks.'
         approval = Approval(action.call, action.intent.subject, reason, preview, ask.rule)
         answer = await conversation.approver.approve(approval)
         attempt.comment = answer.text.strip()

@@ -33,6 +33,7 @@ class Conversation:
     effort: str | None = None
     max_cost: float | None = None
     purpose: str = "agent"  # of its own steps, in the ledger
+    task: str = ""  # a subagent's, in a few words
     history: History = field(init=False)
     _waiting: list[UserMessage] = field(init=False, default_factory=list)
 

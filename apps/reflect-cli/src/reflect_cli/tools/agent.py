@@ -42,7 +42,7 @@ class Agent(Tool[Arguments]):
     arguments = Arguments
     ignored = ("subagent_type", "model", "run_in_background")
 
-    def __init__(self, spawn: Callable[[bool], AbstractAsyncContextManager[Session]]) -> None:
+    def __init__(self, spawn: Callable[[str, bool], AbstractAsyncContextManager[Session]]) -> None:
         self._spawn = spawn
 
     def parse(self, arguments: Json) -> Arguments:
@@ -57,7 +57,7 @@ class Agent(Tool[Arguments]):
 
     async def run(self, args: Arguments, context: ToolContext) -> Outcome:
         parent, changed = context.conversation, dict[Path, None]()
-        async with self._spawn(args.write) as session:
+        async with self._spawn(args.description, args.write) as session:
             session.submit(Prompt(args.prompt, origin="harness"))
             async for event in session.events():
                 match event:
