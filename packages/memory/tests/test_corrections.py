@@ -36,6 +36,8 @@ def test_a_lasting_rule_is_caught(text):
         "no, the other file",
         "don't commit yet",
         "it never returns",
+        "No problem, go on",
+        "come on",
         "No, never mind that. Read the notes.",
         "i like that, thanks",
         "customers keep getting logged out",

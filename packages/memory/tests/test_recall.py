@@ -195,3 +195,19 @@ def test_other_scopes_never_change_a_ranking(writes, query):
             for memory in (mixed, alone)
         )
     assert first == second
+
+
+@pytest.mark.parametrize(
+    ("text", "query"),
+    [
+        ("Use pnpm, never npm.", "add lodash"),
+        ("Use Gradle, never Maven.", "add a dependency on guava"),
+        ("Use Flyway, never Liquibase.", "write a migration"),
+    ],
+)
+def test_a_subject_with_several_topics_is_not_taken_for_an_ambiguous_word(text, query):
+    with Memory.open(":memory:") as memory:
+        rule = memory.remember(text)
+        memory.remember("Tabs, not spaces.")
+        memory.remember("Deploy on Fridays only after QA signs off.")
+        assert ids(memory.recall(query)) == [rule.id]

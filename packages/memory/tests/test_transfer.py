@@ -78,3 +78,9 @@ def test_a_bad_import_names_its_fault_and_adds_nothing(memory, content, cause):
     with pytest.raises(InvalidInputError, match=cause):
         memory.import_json(content)
     assert memory.list(scope=None, status=None) == []
+
+
+@pytest.mark.parametrize("about", [("a.py",), ("a, b", "é"), ('a", "b', "c"), ("a\\b", "[c]")])
+def test_entities_come_back_as_they_were_given(about):
+    with Memory.open(":memory:") as memory:
+        assert memory.get(memory.remember("Noted.", about=about).id).about == about

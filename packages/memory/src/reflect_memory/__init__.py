@@ -4,6 +4,7 @@
 # and recalling need do without typing, dataclasses and pathlib, which would double the cost.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from ._blocks import CoreBlocks
     from ._corrections import looks_like_correction
     from ._embedder import Embedder, OnnxEmbedder
     from ._errors import (
@@ -14,33 +15,57 @@ if TYPE_CHECKING:
         ReflectMemoryError,
         StoreError,
     )
+    from ._handoffs import Handoff, Handoffs
+    from ._ledger import Ledger, Spend
     from ._memory import Memory
-    from ._note import KINDS, Guard, Hit, Note
+    from ._note import KINDS, Citation, Guard, Hit, Note
+    from ._reader import Standing
+    from ._reports import Details, Edge, Stats, Use, Version
+    from ._upkeep import Upkeep
 
 __all__ = [
     "KINDS",
+    "Citation",
+    "CoreBlocks",
+    "Details",
+    "Edge",
     "Embedder",
     "EmbeddingError",
     "Guard",
+    "Handoff",
+    "Handoffs",
     "Hit",
     "InvalidInputError",
+    "Ledger",
     "Memory",
     "NotFoundError",
     "Note",
     "OnnxEmbedder",
     "ProtectedError",
     "ReflectMemoryError",
+    "Spend",
+    "Standing",
+    "Stats",
     "StoreError",
+    "Upkeep",
+    "Use",
+    "Version",
     "looks_like_correction",
 ]
 
 _HOMES = {
+    "_blocks": "CoreBlocks",
     "_corrections": "looks_like_correction",
     "_embedder": "Embedder OnnxEmbedder",
     "_errors": "EmbeddingError InvalidInputError NotFoundError ProtectedError ReflectMemoryError"
     " StoreError",
+    "_handoffs": "Handoff Handoffs",
+    "_ledger": "Ledger Spend",
     "_memory": "Memory",
-    "_note": "KINDS Guard Hit Note",
+    "_note": "KINDS Citation Guard Hit Note",
+    "_reader": "Standing",
+    "_reports": "Details Edge Stats Use Version",
+    "_upkeep": "Upkeep",
 }
 
 if not TYPE_CHECKING:

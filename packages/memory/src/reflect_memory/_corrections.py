@@ -103,7 +103,8 @@ _CUES = (
     (1, r"\b(?:here|our|internally)\b"),
     (2, r"\b(?:deprecated|legacy|frozen|protected|(?:auto)?generated|codegen|vendored|overwritten"
         r"|source of truth|minimum|standardi[sz]ed)\b|\b(?:moved|switched|migrated) (?:to|off)\b"),
-    (2, rf"\b{_PLACED} (?:in|into|on|under|through|via|next to|from|with|off|behind|to)\b"),
+    (2, rf"[^,] (?<!\bok )(?<!\byes ){_PLACED} (?:in|into|on|under|through|via|next to|from|with"
+        r"|off|behind|to)\b"),
     (2, r"\b(?:is|are|gets?) (?:always |only |all )?(?:\w+ed|written|kept|done|built|run|taken) "
         r"(?:by|with|in|as|via|through|from|at|using)\b"),
     (1.5, r"\b(?:supports?|rejects?|breaks|enforces?|without an?|same as|otherwise|because)\b"

@@ -5,7 +5,7 @@ Both tables are used on the query alone, so changing them needs no new index.
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections.abc import Iterator
 from functools import cache, lru_cache
 
 from ._stem import stem
@@ -28,7 +28,8 @@ _EVERYDAY = """
     yes yesterday yo
 """
 
-# Each line is a topic of software work. A word may belong to several.
+# Each line is a topic of software work. A word may belong to several, and then counts less in
+# each, unless they start with the same word: those are parts of one subject.
 _TOPICS = """
     dependency package library install upgrade lockfile crate gem npm pnpm yarn pip uv poetry cargo
     database db sql postgres postgresql mysql sqlite query queryset orm table row
@@ -232,34 +233,27 @@ _TOPICS = """
 """
 
 
-@cache
-def _by_start() -> dict[str, list[tuple[str, tuple[str, ...]]]]:
-    """Each word with its topic (none for an everyday word), by its first letters.
+def _lines_with(table: str, term: str) -> Iterator[str]:
+    """The table's lines that hold a word with this stem.
 
-    Stemming the tables whole would cost every launch several milliseconds.
+    Splitting or stemming the tables whole would cost every launch several milliseconds.
     """
-    entries: dict[str, list[tuple[str, tuple[str, ...]]]] = defaultdict(list)
-    for word in _EVERYDAY.split():
-        entries[word[:2]].append((word, ()))
-    for line in _TOPICS.splitlines():
-        topic = tuple(line.split())
-        for word in topic:
-            entries[word[:2]].append((word, topic))
-    return entries
+    start = " " + term[: max(2, len(term) - 1)]
+    at = table.find(start)
+    while at >= 0:
+        end = table.index("\n", at)
+        if stem(table[at:end].split(maxsplit=1)[0]) == term:
+            yield table[table.rindex("\n", 0, at) : end]
+        at = table.find(start, at + 1)
 
 
 @cache
-def _stemmed(topic: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(map(stem, topic))
+def _stemmed(topic: str) -> tuple[str, ...]:
+    return tuple(map(stem, topic.split()))
 
 
 @lru_cache(maxsize=20_000)
 def look_up(term: str) -> tuple[bool, tuple[tuple[str, ...], ...]]:
     """Whether a term is an everyday word, and the terms of each topic that it belongs to."""
-    start = term[:-1]
-    topics = [
-        topic
-        for word, topic in _by_start().get(term[:2], ())
-        if word.startswith(start) and stem(word) == term
-    ]
-    return () in topics, tuple(dict.fromkeys(_stemmed(topic) for topic in topics if topic))
+    topics = (_stemmed(line) for line in _lines_with(_TOPICS, term))
+    return any(_lines_with(_EVERYDAY, term)), tuple(dict.fromkeys(topics))

@@ -168,11 +168,20 @@ def decode(column: str | None) -> Any:
         ) from error
 
 
+def _names(column: str | None) -> tuple[str, ...]:
+    """A column of strings. Most need no unescaping, and so spare a launch the import of json."""
+    if column and column.startswith('["') and column.endswith('"]') and "\\" not in column:
+        names = column[2:-2].split('", "')
+        if 2 * len(names) == column.count('"'):
+            return tuple(names)
+    return tuple(decode(column))
+
+
 def to_note(row: sqlite3.Row) -> Note:
     copied = ("id", "text", "kind", "scope", "source", "quote", "path", "confidence", "tier")
     return Note(
         group=row["grp"],
-        about=tuple(decode(row["about"])),
+        about=_names(row["about"]),
         guards=tuple(Guard(*guard) for guard in decode(row["guards"])),
         citations=tuple(Citation(*citation) for citation in decode(row["citations"])),
         data=dict(decode(row["data"])),

@@ -68,9 +68,7 @@ class Query:
     def _topic(self, topic: tuple[str, ...]) -> tuple[set[str], set[str], float]:
         """The topic's words in the query, its others in the store, and what one is worth."""
         belonging = sum(
-            self._worth[term] / math.sqrt(len(look_up(term)[1]) or 1)
-            for term in topic
-            if term in self._worth
+            self._worth[term] / math.sqrt(_senses(term)) for term in topic if term in self._worth
         )
         present = self.frequency.keys() & topic
         holders = min(self._size, sum(self.frequency[term] for term in present))
@@ -130,6 +128,10 @@ def _is_listed(term: str) -> bool:
     """Whether it is a word that we know: an everyday one, or one of a software topic."""
     everyday, topics = look_up(term)
     return everyday or bool(topics)
+
+
+def _senses(term: str) -> int:
+    return len({topic[0] for topic in look_up(term)[1]}) or 1
 
 
 def _worth(term: str) -> float:
