@@ -116,6 +116,17 @@ def test_escape_at_a_subagents_approval_stops_the_whole_turn(reflect, terminal):
     assert len(server.requests) == 2
 
 
+def test_escape_at_a_slash_commands_approval_stops_before_the_model(reflect, terminal):
+    reflect.write(".claude/commands/ship.md", "Ship it, given !`echo state`")
+    server = reflect.serve(["Shipping regardless."])
+    term = terminal("--mode", "ask")
+    term.send("/ship")
+    term.see("Run this command?")
+    term.press(ESC)
+    term.see("Stopped.")
+    assert server.requests == []
+
+
 def test_an_approval_says_which_subagent_asks(reflect, terminal):
     task = Call("Agent", {"description": "Make\nit", "prompt": "Go", "write": True})
     reflect.serve([Reply(calls=[task]), make()])

@@ -51,7 +51,7 @@ class Turn:
         error = None
         try:
             await self._open(prompt)
-            status = await self._loop()
+            status = await self._loop() if await self._run_attached_calls(prompt) else "interrupted"
         except asyncio.CancelledError:
             status, self._text = "interrupted", self._stepper.unfinished or self._text
         except LimitError as limit:
@@ -64,7 +64,8 @@ class Turn:
         while True:
             if self._max_steps is not None and self._steps >= self._max_steps:
                 raise LimitError(f"Stopped at the limit of {self._max_steps} steps.")
-            await self._take_steering()
+            if not await self._take_steering():
+                return "interrupted"
             reply = await self._step()
             if reply.calls:
                 if not await self._act(reply):
@@ -79,23 +80,25 @@ class Turn:
         await ensure_prefix(conversation, self._stepper.kit, self._participants)
         if refusal := await take_prompt(conversation, self._participants, prompt, ""):
             raise ReflectError(refusal.reason)
-        await self._run_attached_calls(prompt)
 
-    async def _take_steering(self) -> None:
+    async def _take_steering(self) -> bool:
         while self._steering:
             prompt = self._steering[0]
             refusal = await take_prompt(self._conversation, self._participants, prompt, "steer")
             self._steering.popleft()
-            if not refusal:
-                await self._run_attached_calls(prompt)
+            if not refusal and not await self._run_attached_calls(prompt):
+                return False
+        return True
 
-    async def _run_attached_calls(self, prompt: Prompt) -> None:
+    async def _run_attached_calls(self, prompt: Prompt) -> bool:
+        """False when the user declined one and gave no other direction."""
         for each in prompt.attachments:
             for call in each.calls:
                 attempt = await run_unrequested(self._conversation, self._actor, call, each.name)
                 self._account(attempt)
                 if attempt.declined:
-                    return
+                    return bool(self._steering) or not attempt.stops_turn
+        return True
 
     async def _step(self) -> Reply:
         reply = await self._stepper.step()
