@@ -27,3 +27,8 @@ def test_no_released_command_flag_or_choice_is_gone():
     for line in RELEASED.read_text().splitlines():
         command, _, words = line.partition(":")
         assert set(words.split()) <= today[command], command
+
+
+def test_a_mistyped_flag_gets_a_suggestion(reflect):
+    done = reflect.run("exec", "hi", "--max-step=3")
+    assert (done.returncode, "did you mean --max-steps?" in done.stderr) == (2, True)

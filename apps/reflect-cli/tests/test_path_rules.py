@@ -185,3 +185,9 @@ def test_git_settings_are_protected_where_xdg_puts_them(root, isolated, monkeypa
     config.write_text("[core]\n\thooksPath = tools/hooks\n")
     rig = Rig(root, mode="full")
     assert verdicts(rig, "Write", [config, "tools/hooks/pre-commit"]) == ["refused", "refused"]
+
+
+@pytest.mark.parametrize("rule", ["cl\u00e9s/**", "cle\u0301s/**"])
+def test_a_denial_holds_however_an_accent_is_encoded(root, rule):
+    rig = Rig(root, deny=[f"Read({rule})"])
+    assert verdicts(rig, "Read", ["cl\u00e9s/a", "cle\u0301s/a"]) == ["refused", "refused"]

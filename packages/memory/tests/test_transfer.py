@@ -71,13 +71,26 @@ def test_an_imported_block_does_not_hide_one_of_the_same_name(memory):
         (EXPORT.replace('"lesson"', "7"), "memory 3"),
         (EXPORT.replace('"origin"', '"from"'), "edges"),
         (re.sub(r'"seconds": [\d.]+', '"seconds": NaN', EXPORT), "metrics"),
+        (EXPORT.replace('"guards"', '"guard"', 1), "did you mean 'guards'"),
+        (
+            '{"format": "reflect-memory", "version": 1, "memories": [\n'
+            '{"text": "One."}, // fine\n\n{"txt": "Two."},\n]}',
+            "memory 2, from line 4: 'txt' is not known; did you mean 'text'",
+        ),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_bad_import_names_its_fault_and_adds_nothing(memory, content, cause):
     with pytest.raises(InvalidInputError, match=cause):
         memory.import_json(content)
     assert memory.list(scope=None, status=None) == []
+
+
+def test_comments_and_trailing_commas_in_an_edited_export_are_no_fault(memory):
+    edited = """{"format": "reflect-memory", "version": 1, /* by hand */
+        "memories": [{"text": "See http://docs.example/a,]", "mine": 1,},],}"""
+    assert memory.import_json(edited.encode("utf-16")) == 1
+    assert memory.list()[0].text == "See http://docs.example/a,]"
 
 
 @pytest.mark.parametrize("about", [("a.py",), ("a, b", "é"), ('a", "b', "c"), ("a\\b", "[c]")])

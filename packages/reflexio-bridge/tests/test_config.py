@@ -48,9 +48,12 @@ def test_the_files_key_goes_only_to_the_files_server(env_file, monkeypatch):
     assert Server.from_env().api_key == "mine"
 
 
-@pytest.mark.parametrize("line", ['REFLEXIO_URL="http://x', "REFLEXIO_URL=ftp://x"])
+@pytest.mark.parametrize(
+    "line",
+    ['REFLEXIO_URL="http://x', "REFLEXIO_URL=ftp://x", "REFLEXIO_URL=http:/x", "REFLEXIO_ULR=x"],
+)
 def test_a_bad_line_is_named(env_file, line):
-    env_file.write_text(f"\n{line}\n")
+    env_file.write_text(f"REFLEXIO_STORAGE=sqlite\n{line}\n")
     with pytest.raises(ConfigError, match=r"\.env, line 2: "):
         Server.from_env()
 

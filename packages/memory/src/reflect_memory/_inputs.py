@@ -25,7 +25,8 @@ def valid(value: str) -> str:
 
 def text(value: object, what: str = "The text", limit: int = MAX_TEXT) -> str:
     if not isinstance(value, str):
-        raise InvalidInputError(f"{what} must be a string, not {type(value).__name__}.")
+        fault = "is missing" if value is None else f"is of type {type(value).__name__}"
+        raise InvalidInputError(f"{what} {fault}; it must be a string.")
     if len(value) > limit:
         raise InvalidInputError(
             f"{what} has {len(value):,} characters and the limit is {limit:,}; shorten or split it."

@@ -11,11 +11,11 @@ from typing import Any
 from . import _index, _inputs, _rows
 from ._database import Database
 from ._errors import InvalidInputError
-from ._note import CORE, COUNTERS, Citation, Guard, decode, encode, moment, to_note
+from ._export_file import FORMAT, VERSION, ExportFile, check_keys
+from ._note import CORE, COUNTERS, Citation, Guard, Note, decode, encode, moment, to_note
 from ._reports import edges
 
-_FORMAT = "reflect-memory"
-_VERSION = 1
+_KEYS = dict.fromkeys((*Note.__annotations__, "history", "uses"))
 _JSON_COLUMNS = {"about": list, "guards": list, "citations": list, "data": dict}
 _METRICS = ("recalls", "silent", "tokens", "seconds")
 
@@ -30,8 +30,8 @@ def export_json(database: Database, scope: str | None) -> str:
             (scope,),
         )
         document = {
-            "format": _FORMAT,
-            "version": _VERSION,
+            "format": FORMAT,
+            "version": VERSION,
             "memories": [_exported(sql, row) for row in rows],
             "edges": [edge.to_dict() for edge in edges(sql, scope)],
             "metrics": {row["name"]: {name: row[name] for name in _METRICS} for row in metrics},
@@ -58,18 +58,18 @@ def _exported(sql: sqlite3.Connection, row: sqlite3.Row) -> dict[str, Any]:
 
 
 def import_json(database: Database, content: str | bytes, scope: str | None) -> int:
-    document = _parse(content)
-    place = "the file"
-    added = 0
+    file = ExportFile(content)
+    document, place, position, added = file.document, "the file", 0, 0
     try:
         with database.write() as sql:
             numbers = {}
-            for position, item in enumerate(document["memories"], 1):
-                place = f"memory {position}"
+            for item in document["memories"]:
+                position += 1
+                check_keys(item, _KEYS)
                 row, new = _import_memory(sql, database.now(), item, scope)
                 numbers[item.get("id")] = row, new
                 added += new
-            place = "the edges"
+            place, position = "the edges", 0
             for edge in document.get("edges", ()):
                 _import_edge(sql, numbers[edge["origin"]], numbers[edge["target"]], edge["type"])
             place = "the metrics"
@@ -77,25 +77,10 @@ def import_json(database: Database, content: str | bytes, scope: str | None) -> 
                 _import_metrics(sql, _inputs.key(name if scope is None else scope), metrics)
     except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else str(error).rstrip(".")
-        raise InvalidInputError(f"Nothing was imported; fix {place}: {cause}.") from error
+        place = f"memory {position}, from line {file.line_of(position)}" if position else place
+        end = "" if cause.endswith("?") else "."
+        raise InvalidInputError(f"Nothing was imported; fix {place}: {cause}{end}") from error
     return added
-
-
-def _parse(content: str | bytes) -> dict[str, Any]:
-    try:
-        # Given bytes, json tells UTF-8, -16 and -32 apart by itself, with or without a BOM.
-        text = content.lstrip("\ufeff") if isinstance(content, str) else content
-        document = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InvalidInputError(f"This is not JSON ({error}); import a JSON export.") from error
-    if not isinstance(document, dict) or document.get("format") != _FORMAT:
-        raise InvalidInputError("This is not a memory export; import what export wrote as JSON.")
-    if document.get("version") not in (_VERSION, str(_VERSION)):
-        raise InvalidInputError(
-            f"This export has version {document.get('version')!r} and this release reads "
-            f"{_VERSION}; upgrade to import it."
-        )
-    return document
 
 
 def _name(value: object, what: str) -> str:

@@ -13,7 +13,8 @@ from ._errors import ConfigError
 _LOCAL_URLS = ("http://localhost:8061", "http://localhost:8081")
 _ENV_FILE = "~/.reflexio/.env"
 _MAX_ENV_BYTES = 1 << 20
-_ASSIGNMENT = r"(?i)\s*(?:export\s+|set\s+|\$env:)?(REFLEXIO_URL|REFLEXIO_API_KEY)\s*=(.*)"
+_ASSIGNMENT = r"(?i)\s*(?:export\s+|set\s+|\$env:)?(\w+)\s*=(.*)"
+_NAMES = ("REFLEXIO_URL", "REFLEXIO_API_KEY")
 _QUOTES = {'"': '"', "'": "'", "“": "”", "‘": "’"}
 
 
@@ -78,7 +79,7 @@ def _normal_url(text: str) -> str:
         host = port = None
     if "@" in text:
         raise ConfigError("Put the Reflexio key in REFLEXIO_API_KEY, not in the URL.")
-    plain = text.isprintable() and not re.search(r"[\s?#\"']", text)
+    plain = text.isprintable() and not re.search(r"[\s?#\"']|^\w+:/(?!/)", text)
     if not (host and plain and parts.scheme in ("http", "https", "")):
         raise ConfigError(
             f"{text.split('?')[0]!r} is not a Reflexio address. "
@@ -101,16 +102,24 @@ def _read_env_file(path: Path) -> dict[str, str]:
         raise ConfigError(f"Cannot read {path}: {error.strerror}.") from error
     if len(raw) > _MAX_ENV_BYTES:
         raise ConfigError(f"{path} is over 1 MB, which is too large for a settings file.")
+    from difflib import get_close_matches
+
+    lines = enumerate(_decode(raw).splitlines(), 1)
+    settings = [
+        (n, m[1].upper(), m[2]) for n, line in lines if (m := re.fullmatch(_ASSIGNMENT, line))
+    ]
+    absent = set(_NAMES) - {name for _, name, _ in settings}
     found = {}
-    for number, line in enumerate(_decode(raw).splitlines(), 1):
-        if match := re.fullmatch(_ASSIGNMENT, line):
-            name = match[1].upper()
-            try:
-                found[name] = _value(match[2])
-                if name == "REFLEXIO_URL" and found[name]:
-                    _normal_url(found[name])
-            except ConfigError as error:
-                raise ConfigError(f"{path}, line {number}: {error}") from None
+    for number, name, text in settings:
+        try:
+            if name in _NAMES:
+                found[name] = _value(text)
+            elif meant := get_close_matches(name, absent, n=1, cutoff=0.9):
+                raise ConfigError(f"{name} is not known. Did you mean {meant[0]}?")
+            if name == "REFLEXIO_URL" and found[name]:
+                _normal_url(found[name])
+        except ConfigError as error:
+            raise ConfigError(f"{path}, line {number}: {error}") from None
     return found
 
 

@@ -111,7 +111,7 @@ def did_you_mean(word: str, choices: Collection[str]) -> str:
     """A sentence that names the nearest choices, with a blank before it, or nothing."""
     from difflib import get_close_matches
 
-    near = get_close_matches(word.lower(), choices, n=3)
+    near = get_close_matches(word.lower(), choices, n=3, cutoff=0.65)
     return f" Did you mean {' or '.join(near)}?" if near else ""
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import gc
 import io
+import re
 import sys
 from importlib import import_module
 from types import ModuleType
@@ -36,7 +37,7 @@ def launch(arguments: list[str]) -> int:
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         gc.enable()
         try:
-            args = parser.parse_args(rest)
+            args = _parse(parser, rest)
         except UsageError as error:
             if not hasattr(module, "refuse"):
                 raise
@@ -72,6 +73,18 @@ def parser_for(name: str | None, module: ModuleType) -> Parser:
         parser.add_argument("-V", "--version", action="version", version=f"reflect {__version__}")
     module.configure(parser)
     return parser
+
+
+def _parse(parser: Parser, arguments: list[str]) -> argparse.Namespace:
+    args, unknown = parser.parse_known_args(arguments)
+    if unknown:
+        from difflib import get_close_matches
+
+        flags = re.findall(r"--[a-z][\w-]+", parser.format_help())
+        close = get_close_matches(unknown[0].partition("=")[0], flags, n=1, cutoff=0.75)
+        hint = f" (did you mean {close[0]}?)" if close else ""
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}{hint}")
+    return args
 
 
 def _split(arguments: list[str]) -> tuple[str | None, list[str]]:

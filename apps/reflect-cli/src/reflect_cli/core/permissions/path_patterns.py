@@ -42,14 +42,14 @@ class PathPatterns:
                 for start, below in self.reaches(pattern, wide=wide)
             ]
             if wide and "/" not in pattern and pattern.strip("*.~"):  # `.env`, in any project
-                choices += [f".*{_segment(name)}$" for name in expand(pattern)]
+                choices += [f".*{_segment(name)}$" for name in _spellings(pattern, wide)]
             flags = re.S | (re.I if wide and FOLDS_CASE else 0)
             self._compiled[pattern, wide] = re.compile(f"(?:{'|'.join(choices)})(?:/|$)", flags)
         return self._compiled[pattern, wide]
 
     def reaches(self, pattern: str, *, wide: bool) -> list[Reach]:
         found = []
-        for choice in expand(pattern):
+        for choice in _spellings(pattern, wide):
             for base, rest in self._readings(choice, wide):
                 segments = [part for part in rest.split("/") if part not in ("", ".")]
                 while segments and segments[-1] == "**":
@@ -91,6 +91,16 @@ class PathPatterns:
 def escape(path: str) -> str:
     """The pattern for exactly this path."""
     return re.sub(r"([*?\[{])", r"\\\1", path)
+
+
+def _spellings(pattern: str, wide: bool) -> list[str]:
+    """An accent is one character or two, by the keyboard and the file system."""
+    forms = [pattern]
+    if wide and not pattern.isascii():
+        from unicodedata import normalize
+
+        forms += [normalize("NFC", pattern), normalize("NFD", pattern)]
+    return [choice for form in dict.fromkeys(forms) for choice in expand(form)]
 
 
 def _segment(glob: str) -> str:
