@@ -126,7 +126,8 @@ async def test_permissions_modes_and_questions(reflect):
     async def broken():
         raise RequestError.internal_error()
 
-    async with open_editor(reflect) as editor:
+    # After ten prompts, learning would take one of the scripted replies in the background.
+    async with open_editor(reflect, "--no-learn") as editor:
         session = await editor.new()
         await editor.agent.set_session_mode(session, "ask")
         with pytest.raises(RequestError, match="plan, ask, auto, full"):

@@ -16,7 +16,7 @@ DEEP = "[" * 100_000
         ("schema.json", 10**10, "exec hi --output-schema schema.json", "limit of 2 MB"),
         ("schema.json", DEEP, "exec hi --output-schema schema.json", "nested too deeply"),
         ("memories.json", 10**10, "memory import memories.json", "limit of 200 MB"),
-        ("memories.json", DEEP, "memory import memories.json", "recursion depth"),
+        ("memories.json", DEEP, "memory import memories.json", "nested too deeply"),
         ("unused", "", f"memory add {'a' * 20_001}", "20,000"),
         ("unused", "", f"exec hi --deny Bash({'a' * 4000})", "4000 characters"),
     ],

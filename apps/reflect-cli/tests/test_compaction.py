@@ -5,6 +5,7 @@ import pytest
 from bench import Bench, calls
 from toy_tools import Toy
 
+from reflect_cli.adapters.token import TokenKit
 from reflect_cli.core.context import message_tokens
 from reflect_cli.core.entries import Compaction
 from reflect_cli.core.errors import ChatError, ContextOverflowError
@@ -194,3 +195,18 @@ async def test_input_far_over_an_unknown_window_does_not_jam_the_session(tmp_pat
         await bench.do(Prompt(FIRST, (Attachment("log", log),)) if piped else Prompt(log))
         assert bench.of(TurnEnded)[0].status == ("completed" if piped else "failed")
         assert (await bench.prompt("Go on.")).status == "completed"
+
+
+@pytest.mark.parametrize("usage", [Usage(), Usage(5, 5)], ids=["no counts", "fixed counts"])
+async def test_old_messages_are_not_estimated_again_at_every_step(tmp_path, usage):
+    estimated = []
+
+    class Counting(TokenKit):
+        def estimate(self, text):
+            estimated.append(text)
+            return super().estimate(text)
+
+    steps = [replace(calls(("Toy", {"text": f"result {n}"})), usage=usage) for n in range(60)]
+    async with Bench(tmp_path, [*steps, "done"], tools=[Toy()], tokens=Counting(b"k")) as bench:
+        await bench.prompt("go")
+    assert 1 <= estimated.count("result 10") <= 2

@@ -30,7 +30,8 @@ class ExportFile:
             fault = f"line {error.lineno}: {error.msg}"
             raise InvalidInputError(f"This is not JSON ({fault}); import a JSON export.") from error
         except (ValueError, RecursionError) as error:
-            raise InvalidInputError("This is not JSON that an export could hold.") from error
+            fault = "it is nested too deeply, or has too long a number"
+            raise InvalidInputError(f"This is not JSON of an export: {fault}.") from error
         if not isinstance(self.document, dict) or self.document.get("format") != FORMAT:
             raise InvalidInputError(
                 "This is not a memory export; import what export wrote as JSON."

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, field
 from typing import Literal
 
+from ._record import record
 
-@dataclass(frozen=True)
+
+@record
 class Prices:
     """US dollars for a million tokens. A cache price of None means the input price.
 
@@ -22,7 +24,7 @@ class Prices:
     long: Prices | None = None
 
 
-@dataclass(frozen=True)
+@record
 class ModelInfo:
     """What is known of a model without asking its provider. None means unknown.
 
@@ -46,7 +48,7 @@ class ModelInfo:
     quirks: frozenset[str] = field(default=frozenset(), repr=False)
 
 
-@dataclass(frozen=True)
+@record
 class ProviderInfo:
     """A built-in provider or a gateway. `base_url` is empty until its variables are set."""
 
@@ -62,7 +64,7 @@ class ProviderInfo:
     cheap_model: str | None
 
 
-@dataclass(frozen=True)
+@record
 class Check:
     """One row of a preflight. A row that is not `ok` has a `fix`."""
 

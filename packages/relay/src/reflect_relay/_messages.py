@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, field
 from typing import Any, Literal
 
 from ._errors import ConfigError
+from ._record import record
 
 Json = dict[str, Any]
 _MAGIC = {
@@ -22,13 +23,13 @@ _MAGIC = {
 }
 
 
-@dataclass(frozen=True)
+@record
 class Text:
     text: str
     replay: Json | None = field(default=None, kw_only=True, repr=False)
 
 
-@dataclass(frozen=True)
+@record
 class Image:
     """A picture: `data` is base64 text."""
 
@@ -53,7 +54,7 @@ class Image:
         raise ConfigError("This is not a PNG, JPEG, GIF or WebP image. Convert it to one of them.")
 
 
-@dataclass(frozen=True)
+@record
 class Reasoning:
     """What the model did before answering. `text` is empty where the provider hides it."""
 
@@ -61,7 +62,7 @@ class Reasoning:
     replay: Json | None = field(default=None, kw_only=True, repr=False)
 
 
-@dataclass(frozen=True)
+@record
 class ToolCall:
     """A call to run. `arguments` is None when they were cut off or malformed: never run those."""
 
@@ -79,7 +80,7 @@ class ToolCall:
             object.__setattr__(self, "raw_arguments", compact(self.arguments))
 
 
-@dataclass(frozen=True)
+@record
 class ToolResult:
     call_id: str
     content: str
@@ -112,7 +113,7 @@ _ALLOWED: dict[str, tuple[type[Part], ...]] = {
 }
 
 
-@dataclass(frozen=True)
+@record
 class Message:
     """One turn. A reply carries the `provider` and `model` (without the prefix) that wrote it."""
 

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, field
 from typing import Any
 
 from ._errors import ConfigError
 from ._messages import Message
+from ._record import record
 
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 TOOL_MODES = ("auto", "none", "required")
 
 
-@dataclass(frozen=True)
+@record
 class Tool:
     """A function that the model may call. `parameters` is a JSON Schema of type object."""
 
@@ -45,7 +46,7 @@ _OPTIONAL: dict[str, type] = {
 }
 
 
-@dataclass(frozen=True)
+@record
 class Request:
     """One model call.
 

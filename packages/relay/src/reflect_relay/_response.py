@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, field
 from typing import Any, TypeVar
 
 from ._errors import ConfigError, RelayError
 from ._messages import Json, Message, ToolCall
+from ._record import record
 
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
+@record
 class Usage:
     """Token counts. The two totals include the cached and the reasoning tokens.
 
@@ -28,7 +29,7 @@ class Usage:
     cost_usd: float | None = None
 
 
-@dataclass(frozen=True)
+@record
 class Response:
     """A whole reply. Append `message` to the history to go on.
 

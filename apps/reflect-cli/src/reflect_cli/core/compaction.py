@@ -5,7 +5,7 @@ Either way the result is one log entry, and the originals stay in the log.
 
 from __future__ import annotations
 
-from .context import context_tokens, message_tokens, prefix_tokens
+from .context import context_tokens, estimated_messages, prefix_tokens
 from .conversation import Conversation
 from .entries import Compaction
 from .errors import ChatError, ReflectError
@@ -55,7 +55,7 @@ class Compactor:
         guess = max(used, _SMALLEST_GUESS)
         self._refused_at[conversation.model.id] = window = min(limit or guess, guess)
         conversation.gate.window = min(conversation.gate.window, window)
-        return await self._compact(used, min(self._room(), self._message_tokens()))
+        return await self._compact(used, self._taken())
 
     def drop_images(self, reason: str) -> bool:
         """One image that a provider rejects would otherwise fail every later request."""
@@ -72,7 +72,7 @@ class Compactor:
 
     async def summarise_now(self, focus: str) -> None:
         used = context_tokens(self._conversation)
-        if not await self._compact(used, min(self._room(), self._message_tokens()), focus):
+        if not await self._compact(used, self._taken(), focus):
             self._conversation.emit(Notice("There is nothing to compact yet.", topic="compaction"))
 
     def calibrate(self, reply: Reply) -> None:
@@ -81,13 +81,14 @@ class Compactor:
         if reported > 2 * self._calibrated_at:
             self._calibrated_at = reported
             prefix = prefix_tokens(conversation.tokens, conversation.history.prefix)
-            estimated = prefix + self._message_tokens()
+            estimated = prefix + estimated_messages(self._conversation)
             if reported >= _LOWEST_RATIO * estimated:
                 conversation.tokens.calibrate(conversation.model.id, estimated, reported)
+                conversation.history.estimated = (0, 0)
 
-    def _message_tokens(self) -> int:
-        conversation = self._conversation
-        return sum(message_tokens(conversation.tokens, m) for m in conversation.history.messages)
+    def _taken(self) -> int:
+        """The part of the room that messages take now."""
+        return min(self._room(), estimated_messages(self._conversation))
 
     def _room(self) -> int:
         conversation = self._conversation
@@ -99,7 +100,7 @@ class Compactor:
         conversation, manual = self._conversation, focus is not None
         target = int(room * _KEEP)
         shrinker = Shrinker(conversation.history, conversation.tokens, target, room)
-        before = self._message_tokens()
+        before = estimated_messages(self._conversation)
         # A compaction that frees little must not be tried, and paid for, at every step.
         self._not_before = used + self.threshold // 10
         if shrinker.recent == 0 and shrinker.size_from(0) >= before:
@@ -121,7 +122,7 @@ class Compactor:
             )
         conversation.append(compaction)
         await self._participants.each(lambda p: p.after_compaction(conversation))
-        after = max(0, used - before) + self._message_tokens()
+        after = max(0, used - before) + estimated_messages(self._conversation)
         self._not_before = after + self.threshold // 10
         how = "Summarised the conversation" if compaction.summary else "Shortened old tool output"
         conversation.emit(Notice(f"{how}: about {used:,} to {after:,} tokens.", topic="compaction"))

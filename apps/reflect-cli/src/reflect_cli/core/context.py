@@ -37,19 +37,21 @@ def prefix_tokens(tokens: Tokens, prefix: Prefix | None) -> int:
 def context_tokens(conversation: Conversation) -> int:
     """The size of the next request."""
     history, tokens = conversation.history, conversation.tokens
-    newer, believed = 0, True
-    for index in reversed(range(len(history.messages))):
-        message = history.messages[index]
-        if (
-            believed
-            and isinstance(message, Reply)
-            and message.usage.input_tokens
-            and index >= history.bound_from
-            and (believed := message.usage.input_tokens >= _fewest_tokens(history, index))
-        ):
-            return message.usage.input_tokens + message.usage.output_tokens + newer
-        newer += message_tokens(tokens, message)
-    return prefix_tokens(tokens, history.prefix) + newer
+    if history.counted:
+        index, usage = history.counted
+        if usage.input_tokens >= _fewest_tokens(history, index):
+            newer = sum(message_tokens(tokens, each) for each in history.messages[index + 1 :])
+            return usage.input_tokens + usage.output_tokens + newer
+    return prefix_tokens(tokens, history.prefix) + estimated_messages(conversation)
+
+
+def estimated_messages(conversation: Conversation) -> int:
+    """Each message is estimated once, since some servers never report a count."""
+    history = conversation.history
+    done, total = history.estimated
+    total += sum(message_tokens(conversation.tokens, each) for each in history.messages[done:])
+    history.estimated = len(history.messages), total
+    return total
 
 
 def _fewest_tokens(history: History, end: int) -> int:

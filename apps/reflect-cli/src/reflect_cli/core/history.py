@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from .entries import Compaction, Entry, Note, Prefix, TurnStart
-from .messages import Json, Message, Reply, ToolCall, ToolResult, UserMessage
+from .messages import Json, Message, Reply, ToolCall, ToolResult, Usage, UserMessage
 
 MAY_HAVE_RUN = (
     "reflect stopped before this call finished. It may have run in whole or in part. "
@@ -36,6 +36,11 @@ class History:
         self.open_calls: dict[str, ToolCall] = {}
         self.turns: list[Entry] = []
         self.bound_from = 0  # index of the first message that was added under this prefix
+        self.counted: tuple[int, Usage] | None = None  # the last reply since then that has counts
+        self.estimated = (0, 0)  # so many first messages take so many tokens; `context` keeps it
+        self.prompt = ""  # of the last turn
+        self.seen: dict[str, set[str]] = {}  # by file: its versions in the last step that saw it
+        self._seen_this_step: set[str] = set()
         self._notes: dict[str, list[Json]] = {}
         self._told: dict[str, list[UserMessage]] = {}
         for entry in branch_of(entries, entries[-1].id if entries else None):
@@ -59,11 +64,18 @@ class History:
             case ToolResult():
                 if self.open_calls.pop(body.call_id, None):
                     self._push(entry.id, body)
-            case Reply() | UserMessage():
+                self._note_seen(body.data)
+            case Reply():
+                self._close_calls(entry.id)
+                if body.usage.input_tokens:
+                    self.counted = len(self.messages), body.usage
+                self._push(entry.id, body)
+                self.open_calls = {call.id: call for call in body.calls}
+                self._seen_this_step = set()
+            case UserMessage():
                 self._close_calls(entry.id)
                 self._push(entry.id, body)
-                if isinstance(body, Reply):
-                    self.open_calls = {call.id: call for call in body.calls}
+                self.prompt = self.prompt if body.label else body.text
             case Prefix():
                 self.prefix = body
                 self._unbind()
@@ -71,8 +83,19 @@ class History:
                 self._compact(entry.id, body)
             case TurnStart():
                 self.turns.append(entry)
+                self.prompt = ""
             case Note():
                 self._notes.setdefault(body.kind, []).append(body.data)
+                self._note_seen(body.data)
+
+    def _note_seen(self, data: Json) -> None:
+        """A step can see two versions, since a formatter's note precedes its call's result."""
+        if isinstance(seen := data.get("seen"), dict):
+            for path, version in seen.items():
+                if path not in self._seen_this_step:
+                    self._seen_this_step.add(path)
+                    self.seen[path] = set()
+                self.seen[path].add(str(version))
 
     def _push(self, entry_id: str, message: Message) -> None:
         self.ids.append(entry_id)
@@ -96,6 +119,7 @@ class History:
             if isinstance(message := self.messages[index], Reply):
                 self.messages[index] = replace(message, reasoning="", replay=None)
         self.bound_from = len(self.messages)
+        self.counted, self.estimated = None, (0, 0)
 
     def _compact(self, entry_id: str, compaction: Compaction) -> None:
         self._close_calls(entry_id)

@@ -10,7 +10,6 @@ from ..adapters.files.background import Stop, abandonable
 from ..adapters.files.paths import explain, locate
 from ..core.errors import ToolError
 from ..core.frozen import frozen
-from ..core.messages import UserMessage
 from ..core.tool import Intent, Outcome, Tool, ToolContext
 
 if TYPE_CHECKING:
@@ -90,9 +89,7 @@ class Read(Tool[Arguments]):
         """Such a model cannot turn pages, and line numbers distract it."""
         from ..adapters.files.excerpt import excerpt
 
-        said = reversed(context.conversation.history.messages)
-        asked = next((m.text for m in said if isinstance(m, UserMessage) and not m.label), "")
-        topic = asked.replace(args.file_path, " ")
+        topic = context.conversation.history.prompt.replace(args.file_path, " ")
         return excerpt(whole, topic, context.budget, self._tokens.estimate)
 
     def _image(self, path: Path, context: ToolContext) -> Outcome:

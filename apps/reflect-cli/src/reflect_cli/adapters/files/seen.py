@@ -9,8 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...core.conversation import Conversation
-from ...core.entries import Note
-from ...core.messages import Json, Reply, ToolResult
+from ...core.messages import Json
 from .disk import open_regular
 
 WHOLE_BYTES = 10_000_000  # a larger file is read in pieces, and cannot be edited
@@ -43,17 +42,7 @@ def mark_read(conversation: Conversation, paths: Iterable[Path]) -> None:
 
 
 def known_versions(conversation: Conversation, path: Path) -> set[str]:
-    """Those of the last step that saw the file, since a note may precede its call's result."""
-    key, versions = _key(path), set[str]()
-    for entry in reversed(conversation.history.branch):
-        body = entry.body
-        if isinstance(body, Reply) and versions:
-            break
-        if isinstance(body, ToolResult | Note):
-            seen = body.data.get("seen")
-            if isinstance(seen, dict) and key in seen:
-                versions.add(seen[key])
-    return versions
+    return conversation.history.seen.get(_key(path), set())
 
 
 def _key(path: Path) -> str:

@@ -204,12 +204,8 @@ class Undo(Participant):
 
     def _turn(self) -> Json:
         """What the store keeps to identify the current turn."""
-        conversation, prompt = self._conversation, ""
-        for entry in reversed(conversation.history.branch):
-            if isinstance(entry.body, TurnStart):
-                break
-            if isinstance(entry.body, UserMessage) and not entry.body.label:
-                prompt = " ".join(entry.body.text[:400].split())
+        conversation = self._conversation
+        prompt = " ".join(conversation.history.prompt[:400].split())
         prompt = prompt if len(prompt) <= 70 else f"{prompt[:67]}..."
         return {"session": conversation.id, "turn_id": conversation.turn_id, "prompt": prompt}
 

@@ -12,18 +12,18 @@ _FILLER_WORDS = (
     "repo repository avoid run"
 )
 _FILLER = frozenset(_FILLER_WORDS.split())
-_ASKS_TO_REMEMBER = re.compile(
-    r"(?:^|[,;:] | (?=and ))(?:(?:please|also|and|but|so|now|just|oh|ok|okay|btw|hey|no|thanks|"
+# Patterns are compiled at their first use, since most launches need none of them.
+_ASKS_TO_REMEMBER = (
+    r"(?i)(?:^|[,;:] | (?=and ))(?:(?:please|also|and|but|so|now|just|oh|ok|okay|btw|hey|no|thanks|"
     r"i (?:want|need) you to|you (?:must|should))\W{1,3}){0,3}remember"
     r"(?: this| that)?(?: (?:for|in) (?:the future|next time|later|future sessions))?"
-    r"(?:\s?[:,] ?| [-\u2013\u2014] | that |(?: to)? (?=always\b|never\b|not to\b)| (?=we\b))",
-    re.I,
+    r"(?:\s?[:,] ?| [-\u2013\u2014] | that |(?: to)? (?=always\b|never\b|not to\b)| (?=we\b))"
 )
-_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+|\n+(?![-*] )")
+_SENTENCE_END = r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+|\n+(?![-*] )"
 # A wrong rule is worse than none, so an order has to start its clause: "it always fails" is a
 # bug report, and "run it and do not use the network" is a task.
-_LASTING = re.compile(
-    r"(?:^|[,:.!]\s|\s[-\u2013\u2014]\s)(?:(?:please|and|but|so) )?"
+_LASTING = (
+    r"(?i)(?:^|[,:.!]\s|\s[-\u2013\u2014]\s)(?:(?:please|and|but|so) )?"
     r"(?:always|never(?! mind)|(?:don'?t|do not) (?:ever|use)|stop \w+ing|"
     r"use [\w.+-]+(?: [\w.+-]+)?,? (?:not|instead of|rather than))\b|"
     r"\b(?:you|we|i) (?:should |must |need to |have to )?(?:always|never)\b|, (?:always|ever)\b|"
@@ -31,19 +31,15 @@ _LASTING = re.compile(
     r"\b(?:should|must|only)\b.{0,80}\b(?:in|for) this (?:repo|project|codebase)\b|"
     r"\b(?:from now on|going forward|in (?:the )?future|next time|i told you (?:not )?to|"
     r"(?:we|i) prefer|we (?:don'?t|do not) (?!need|have|know|want|see)\w+|"
-    r"(?:we|this (?:repo|project|codebase)) (?:only |doesn'?t )?uses?)\b",
-    re.I,
+    r"(?:we|this (?:repo|project|codebase)) (?:only |doesn'?t )?uses?)\b"
 )
-_FOR_ONCE = re.compile(r"\b(for now|this (time|once|one)|yet|today|right now)\b", re.I)
+_FOR_ONCE = r"(?i)\b(for now|this (time|once|one)|yet|today|right now)\b"
 _FORBIDS = r"(?i)\b(never|not|no|don'?t|stop|avoid|instead|rather|without|only)\b"
 _CONTINUING = (
     r"(?i)\b(continue|carry on|keep going|pick (it |this )?up|left off|where were we|finish (it|up)"
     r"|(last|previous|earlier) (time|session)|yesterday)\b"
 )
-_EVERYWHERE = re.compile(
-    r"\b((all|any|every) (of )?(my )?(other )?(projects?|repos?|repositories))\b",
-    re.I,
-)
+_EVERYWHERE = r"(?i)\b((all|any|every) (of )?(my )?(other )?(projects?|repos?|repositories))\b"
 
 
 def find_quote(quote: str, typed: Iterable[str]) -> str | None:
@@ -91,8 +87,8 @@ def asked_to_remember(text: str, is_correction: Callable[[str], bool]) -> list[s
     prose = re.sub(r"(?s:```.*?(?:```|\Z))|(?m:^\s*>.*)", "", text)
     found: list[str] = []
     going_on = False
-    for sentence in filter(None, map(str.strip, _SENTENCE_END.split(prose))):
-        start = _ASKS_TO_REMEMBER.search(sentence)
+    for sentence in filter(None, map(str.strip, re.split(_SENTENCE_END, prose))):
+        start = re.search(_ASKS_TO_REMEMBER, sentence)
         if sentence.endswith("?"):
             going_on = False
         elif start:
@@ -107,9 +103,9 @@ def lasting_part(text: str) -> str | None:
     """The sentences that plainly state a lasting rule, for when no model can judge them."""
     if len(text) > 600:
         return None
-    sentences = (sentence.strip() for sentence in _SENTENCE_END.split(text))
-    orders = (s for s in sentences if not s.endswith("?") and not _FOR_ONCE.search(s))
-    rules = [s for s in orders if _LASTING.search(s.replace("\u2019", "'"))]
+    sentences = (sentence.strip() for sentence in re.split(_SENTENCE_END, text))
+    orders = (s for s in sentences if not s.endswith("?") and not re.search(_FOR_ONCE, s))
+    rules = [s for s in orders if re.search(_LASTING, s.replace("\u2019", "'"))]
     return re.sub(r"(?i)^(no|nope|wrong|stop)[,!.:] +", "", " ".join(rules)) or None
 
 
@@ -118,7 +114,7 @@ def is_continuing(text: str) -> bool:
 
 
 def is_for_every_project(text: str) -> bool:
-    return bool(_EVERYWHERE.search(text))
+    return bool(re.search(_EVERYWHERE, text))
 
 
 def _plain(text: str) -> str:
