@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from .entries import Compaction, Entry, Note, Prefix, TurnStart
 from .messages import Json, Message, Reply, ToolCall, ToolResult, Usage, UserMessage
@@ -41,6 +42,7 @@ class History:
         self.prompt = ""  # of the last turn
         self.seen: dict[str, set[str]] = {}  # by file: its versions in the last step that saw it
         self._seen_this_step: set[str] = set()
+        self._tool_data: dict[tuple[str, str], Any] = {}
         self._notes: dict[str, list[Json]] = {}
         self._told: dict[str, list[UserMessage]] = {}
         for entry in branch_of(entries, entries[-1].id if entries else None):
@@ -54,6 +56,10 @@ class History:
         """The data of this branch's notes of one kind, oldest first."""
         return self._notes.get(kind, ())
 
+    def last_data(self, tool: str, key: str) -> Any:
+        """What this tool last logged under a key of its results' data, or None."""
+        return self._tool_data.get((tool, key))
+
     def told(self, label: str) -> Iterator[UserMessage]:
         """The messages with this label that the model can still see, newest first."""
         return reversed(self._told.get(label, ()))
@@ -64,6 +70,8 @@ class History:
             case ToolResult():
                 if self.open_calls.pop(body.call_id, None):
                     self._push(entry.id, body)
+                for key, value in body.data.items():
+                    self._tool_data[body.name, key] = value
                 self._note_seen(body.data)
             case Reply():
                 self._close_calls(entry.id)
@@ -100,8 +108,9 @@ class History:
     def _push(self, entry_id: str, message: Message) -> None:
         self.ids.append(entry_id)
         self.messages.append(message)
-        calls = message.calls if isinstance(message, Reply) else ()
-        size = len(message.text) + sum(len(call.raw_arguments) for call in calls)
+        size = len(message.text)
+        for call in message.calls if isinstance(message, Reply) else ():
+            size += len(call.raw_arguments)
         self.characters.append(self.characters[-1] + size)
         if isinstance(message, UserMessage):
             self._told.setdefault(message.label, []).append(message)

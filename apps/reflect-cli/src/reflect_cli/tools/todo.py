@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 from ..core.errors import ToolError
 from ..core.events import TodosChanged
 from ..core.frozen import frozen
-from ..core.messages import Json, ToolResult
+from ..core.messages import Json
 from ..core.participant import Participant
 from ..core.tool import Intent, Outcome, Tool, ToolContext
 
@@ -70,11 +70,7 @@ def open_todos(conversation: Conversation) -> list[Json]:
 
 
 def current_todos(conversation: Conversation) -> tuple[Json, ...]:
-    for entry in reversed(conversation.history.branch):
-        body = entry.body
-        if isinstance(body, ToolResult) and body.name == TodoWrite.name and "todos" in body.data:
-            return tuple(body.data["todos"])
-    return ()
+    return tuple(conversation.history.last_data(TodoWrite.name, "todos") or ())
 
 
 def _without_extras(item: object) -> object:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import sys
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -46,7 +47,8 @@ class FileLog:
         try:
             log._open()
             data = path.read_bytes()
-            log.entries, log.damaged_lines = parse(data, path)
+            with _uncollected():
+                log.entries, log.damaged_lines = parse(data, path)
         except BaseException as error:
             log.close()
             if isinstance(error, OSError):
@@ -95,6 +97,19 @@ class FileLog:
                     f"a copy with: --resume {self.id} --fork"
                 )
         return self._descriptor
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """Entries hold no cycles, and searching them for some took a quarter of a long resume."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        if was_on:
+            gc.enable()
 
 
 def _lock_to_write(descriptor: int) -> bool:

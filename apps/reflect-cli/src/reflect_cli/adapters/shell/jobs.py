@@ -73,9 +73,7 @@ class Jobs(Participant):
 
     async def session_started(self, conversation: Conversation) -> None:
         """A number from before a resume must not come to mean another command."""
-        for entry in conversation.log.entries:
-            if getattr(entry.body, "name", None) == "Bash":
-                self._last = max(self._last, getattr(entry.body, "data", {}).get("job", 0))
+        self._last = max(self._last, conversation.history.last_data("Bash", "job") or 0)
 
     async def before_step(self, conversation: Conversation) -> None:
         alarms = [

@@ -113,10 +113,10 @@ class Undo(Participant):
     async def before_prompt(self, conversation: Conversation, prompt: UserMessage) -> None:
         if conversation is not self._conversation:
             return
-        if len(conversation.history.turns) > 1:
+        if len(conversation.history.turns) > 1 and (undos := await self._note_undos()):
             from .news import tell
 
-            tell(conversation, await self._note_undos(), self._told)
+            tell(conversation, undos, self._told)
         if "_recorder" in vars(self) and not (self._open or self._beginning.locked()):
             self._submit(self._recorder.catch_up)  # not awaited: it runs beside the model call
 
@@ -277,7 +277,7 @@ class Undo(Participant):
         events = await self._run(lambda: self._store.events())
         turns = {entry.id for entry in conversation.history.turns}
         events = [event for event in events if event["turn_id"] in turns]
-        for note in unnoted(conversation.log.entries, events):
+        for note in unnoted(conversation.log.entries, events) if events else ():
             conversation.append(note)
         return events
 
