@@ -132,7 +132,7 @@ def _content(call: Call, message: Message, prefix: str) -> list[Json]:
         elif replay.get("signature") and not stale:
             signature = replay["signature"]
             blocks.append({"type": "thinking", "thinking": part.text, "signature": signature})
-    return [block for block in blocks if block.get("text", "x").strip()]
+    return [block for block in blocks if block.get("type") != "text" or block["text"].strip()]
 
 
 def _block(part: Part) -> Json:
