@@ -1,6 +1,7 @@
 """What a session shows its model and tells the server: the whole app, in this process."""
 
-from contextlib import asynccontextmanager
+import sqlite3
+from contextlib import asynccontextmanager, closing
 from dataclasses import replace
 from functools import partialmethod
 
@@ -227,3 +228,22 @@ async def test_trouble_costs_one_line_and_never_the_turn(reflect, fake, monkeypa
         events = await do("deploy") + await do("deploy again")
     assert [e.status for e in events if isinstance(e, TurnEnded)] == ["completed"] * 2
     assert len([e for e in events if isinstance(e, Notice) and "Reflexio" in e.text]) == 1
+
+
+@pytest.mark.parametrize("earlier", [[], ["Zero"]], ids=["a new session", "a resumed one"])
+async def test_a_turn_that_the_outbox_could_not_take_is_sent_on_resuming(reflect, fake, earlier):
+    serve(reflect)
+    async with session(reflect) as do:
+        for text in earlier:
+            await do(text)
+    with closing(sqlite3.connect(next(reflect.home.rglob("outbox.sqlite3")))) as db:
+        db.execute(
+            "CREATE TRIGGER full BEFORE INSERT ON sessions BEGIN SELECT RAISE(ABORT, 'full'); END"
+        )
+        async with session(reflect, resume_latest=bool(earlier)) as do:
+            await do("One")
+        db.execute("DROP TRIGGER full")
+    for text in ("Two", "Three"):
+        async with session(reflect, resume_latest=True) as do:
+            await do(text)
+    assert fake.said()[::2] == [*earlier, "One", "Two", "Three"]

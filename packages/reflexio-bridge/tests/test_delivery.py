@@ -1,5 +1,6 @@
 import sqlite3
 import stat
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -172,6 +173,22 @@ def test_a_position_is_recorded_once_and_survives_a_kill(fake, connect):
     assert bridge.session("s", position=30).position == 30
     bridge.flush()
     assert fake.said() == ["a"]
+
+
+def test_a_session_that_the_disk_had_no_room_for_stays_unfinished(fake, connect, tmp_path):
+    first = connect(fake)
+    session = first.session("s", position=10)
+    with closing(sqlite3.connect(next(tmp_path.rglob("outbox.sqlite3")))) as db:
+        db.execute(
+            "CREATE TRIGGER full BEFORE INSERT ON rows BEGIN SELECT RAISE(ABORT, 'full'); END"
+        )
+        assert not say(session, "a", position=12)
+        db.execute("DROP TRIGGER full")
+    first.close()
+
+    bridge = connect(fake)
+    assert bridge.unfinished() == ["s"]
+    assert bridge.session("s", position=20).position == 10
 
 
 def test_a_full_outbox_drops_its_oldest_and_says_so(fake, connect, notices, tmp_path):

@@ -73,6 +73,7 @@ class Session:
         self._coming_id = new_request_id()
         self._late: list[Lookup] = []
         self._shown: dict[str, Shown] = {}
+        self._behind = False  # the disk refused the last stretch of the host's log
         with self._notices.instead_of_raising():
             self._ledger.open(position)
             self._shown = self._ledger.shown()
@@ -192,11 +193,14 @@ class Session:
         return learned
 
     def finish(self) -> None:
-        """Tell the server that the session is over, or it would wait hours for more turns."""
+        """Tell the server that the session is over, or it would wait hours for more turns.
+
+        One whose last `position` could not be saved stays unfinished, as if it had been killed.
+        """
         parts = self._parts
         with self._notices.instead_of_raising():
             with parts.outbox.database.writing() as db:
-                if self._ledger.finish(db):
+                if not self._behind and self._ledger.finish(db):
                     parts.outbox.append(db, self._envelope, [None])
             parts.sender.wake()
         parts.sessions.pop(self.id, None)
@@ -243,12 +247,15 @@ class Session:
                 self._redaction_failed(error)
                 return None
             promised, self._coming_id = self._coming_id, new_request_id()
+            self._behind = self._behind or position is not None
             with outbox.database.writing(durable=True) as db:
                 if not self._ledger.advance(db, position, adds_rows=bool(rows)):
+                    self._behind = False
                     return None
                 lost = outbox.append(db, self._envelope, rows, promised_id=promised, forced=forced)
                 if reports_shown:
                     self._ledger.published(db)
+            self._behind = self._behind and position is None
             if reports_shown:
                 self._shown = {t: s._replace(published=True) for t, s in self._shown.items()}
             if lost:

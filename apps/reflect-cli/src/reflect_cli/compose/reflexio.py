@@ -37,6 +37,7 @@ async def wire(app: App) -> None:
 def _join(app: App, choice: Choice) -> None:
     from ..adapters.reflexio.learnings import TeamLearnings
     from ..adapters.reflexio.publisher import Publisher
+    from ..adapters.reflexio.turns import resume_position
 
     site, conversation, loop = app.site, app.conversation, asyncio.get_running_loop()
 
@@ -52,11 +53,12 @@ def _join(app: App, choice: Choice) -> None:
         folder = Path(app.stack.enter_context(tempfile.TemporaryDirectory(prefix="reflect-")))
     bridge = _bridge(site, choice, folder, app.tokens, notify)
     app.stack.callback(bridge.close)
-    session = bridge.session(conversation.id, position=len(conversation.log.entries))
+    start = resume_position(conversation.log.entries, conversation.id, bridge.server.url)
+    session = bridge.session(conversation.id, position=start)
     app.learnings.append(TeamLearnings(session))
     if publishing:
         logs = SessionStore(site.home, site.workspace).folder
-        app.participants.append(Publisher(bridge, session, logs))
+        app.participants.append(Publisher(bridge, session, start, logs))
 
 
 def connections(site: Site) -> Connections:

@@ -22,9 +22,11 @@ from . import turns
 class Publisher(Participant):
     name = "Reflexio"
 
-    def __init__(self, bridge: Bridge, session: Session, logs: Path) -> None:
+    def __init__(self, bridge: Bridge, session: Session, start: int, logs: Path) -> None:
+        """`start` is the position that the session was opened at."""
         self._bridge = bridge
         self._session = session
+        self._start = start
         self._logs = logs
         self._lock = threading.Lock()  # a cancelled turn leaves its thread running
 
@@ -35,7 +37,8 @@ class Publisher(Participant):
 
     async def before_prompt(self, conversation: Conversation, prompt: UserMessage) -> None:
         if not prompt.label:
-            conversation.record(turns.SHARED, {"server": self._bridge.server.url})
+            place = {"session": conversation.id, "cursor": self._cursor()}
+            conversation.record(turns.SHARED, {"server": self._bridge.server.url, **place})
 
     async def turn_ended(self, conversation: Conversation, status: TurnStatus) -> None:
         await asyncio.to_thread(self._publish, list(conversation.log.entries))
@@ -48,17 +51,19 @@ class Publisher(Participant):
 
     def _publish(self, entries: Sequence[Entry]) -> None:
         with self._lock:
-            catch_up(self._bridge, self._session, entries)
+            catch_up(self._bridge, self._session, entries, self._cursor())
+
+    def _cursor(self) -> int:
+        """The outbox has none, or an old one, if it could not be written at the start."""
+        return max(self._start, self._session.position or 0)
 
     def _close(self, entries: Sequence[Entry]) -> None:
         self._publish(entries)
         self._bridge.close()
 
 
-def catch_up(bridge: Bridge, session: Session, entries: Sequence[Entry]) -> None:
+def catch_up(bridge: Bridge, session: Session, entries: Sequence[Entry], position: int) -> None:
     """Records all that lies past the cursor. No turn among `entries` may still be running."""
-    if (position := session.position) is None:
-        return
     for end, stretch in turns.publishable(entries, position, bridge.server.url):
         said = turns.interactions(stretch, session.registry)
         # Going on after a failure would move the cursor past what failed.
@@ -73,5 +78,6 @@ def recover(bridge: Bridge, logs: Path, written_to: Iterable[str] = ()) -> None:
         with suppress(OSError, ReflectError), path.open("rb") as file:
             if try_lock(file.fileno(), reading=True):
                 session = bridge.session(session_id)
-                catch_up(bridge, session, read_entries(path))
+                if (position := session.position) is not None:
+                    catch_up(bridge, session, read_entries(path), position)
                 session.finish()

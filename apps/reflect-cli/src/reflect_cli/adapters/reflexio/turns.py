@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 from reflect_reflexio_bridge import Interaction, Learning, ToolUse
 
@@ -30,7 +32,21 @@ def is_turn(stretch: Sequence[Entry]) -> bool:
 
 
 def shared_with(stretch: Sequence[Entry], url: str) -> bool:
-    return any(entry.body == Note(SHARED, {"server": url}) for entry in stretch)
+    return any(note.get("server") == url for note in _shared(stretch))
+
+
+def resume_position(entries: Sequence[Entry], session: str, url: str) -> int:
+    """Where the cursor stood when the last shared turn began. The outbox goes by the later of
+    this and its own, so a turn that it had no room for is read again, and no other is."""
+    # The outbox forgets a session after 90 days, and would then take that turn a second time.
+    recent = takewhile(lambda entry: time.time() - entry.time < 80 * 86_400, reversed(entries))
+    note = next(_shared(recent), {})
+    ours = (note.get("session"), note.get("server")) == (session, url)
+    return cursor if ours and isinstance(cursor := note.get("cursor"), int) else len(entries)
+
+
+def _shared(entries: Iterable[Entry]) -> Iterator[Json]:
+    return (e.body.data for e in entries if isinstance(e.body, Note) and e.body.kind == SHARED)
 
 
 def publishable(
