@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import resource
@@ -5,6 +6,7 @@ import shutil
 import signal
 import threading
 import time
+import weakref
 from pathlib import Path
 
 import pytest
@@ -15,7 +17,7 @@ from toy_tools import Toy
 
 from reflect_cli.adapters.project import find_workspace
 from reflect_cli.adapters.sessions import codec
-from reflect_cli.adapters.sessions.log import MemoryLog, parse, read_entries, try_lock
+from reflect_cli.adapters.sessions.log import FileLog, MemoryLog, parse, read_entries, try_lock
 from reflect_cli.adapters.sessions.pruning import prune_if_due
 from reflect_cli.adapters.sessions.store import SessionStore
 from reflect_cli.core.entries import Compaction, Entry, TurnStart
@@ -202,3 +204,15 @@ def test_a_resume_waits_for_a_process_that_is_only_publishing_the_log(store):
         resumed = store.resume(log.path)
     assert len(resumed.entries) == 1
     resumed.close()
+
+
+def test_what_is_alive_during_a_resume_can_still_be_collected(tmp_path):
+    def session_being_left():
+        pass
+
+    session_being_left.cycle = session_being_left
+    left = weakref.ref(session_being_left)
+    FileLog.resume(Path(shutil.copy(SAMPLE, tmp_path)), {}).close()
+    del session_being_left
+    gc.collect()
+    assert left() is None

@@ -107,7 +107,9 @@ def _uncollected() -> Iterator[None]:
     try:
         yield
     finally:
+        # Into the oldest generation, unsearched. Left frozen, a closed session would never go.
         gc.freeze()
+        gc.unfreeze()
         if was_on:
             gc.enable()
 
