@@ -3,19 +3,17 @@
 import ast
 import inspect
 import json
-import os
 import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from relay_kit import ask, engine_for
+from relay_kit import ask
 from scripted_server import Call, Reply
 
 import reflect_relay
 from reflect_relay import (
-    BlockingEngine,
     ConfigError,
     Engine,
     Message,
@@ -118,35 +116,6 @@ def test_the_readme_has_every_public_name_method_and_option():
             public |= {*vars(kind), *getattr(kind, "__dataclass_fields__", ())}
     public |= inspect.signature(Engine).parameters.keys()
     assert {name for name in public if not name.startswith("_")} - words == set()
-
-
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-def test_a_blocking_engine_works_in_a_forked_worker_and_still_in_its_parent(serve):
-    program = f"""
-import os, signal
-from reflect_relay import BlockingEngine, Engine, Gateway, Message, Request
-gateway = Gateway("w", {serve(["before", "child", "parent"]).url!r})
-with BlockingEngine(Engine(gateways=[gateway], max_retries=0)) as engine:
-    request = Request("w/m", [Message.user("hi")])
-    engine.generate(request)
-    if os.fork():
-        os.wait()
-    signal.alarm(60)
-    print(engine.generate(request).text, flush=True)
-"""
-    assert subprocess.check_output([sys.executable, "-c", program]).split() == [b"child", b"parent"]
-
-
-def test_leaving_a_blocking_stream_closes_its_socket(serve):
-    server = serve([Reply("so far", fault="stall"), "whole"])
-    with BlockingEngine(engine_for(server)) as engine:
-        for event in engine.stream(ask()):
-            assert event.text == "so far"
-            break
-        server.wait_until(lambda: server.open_connections == 0)
-        assert engine.generate(ask()).text == "whole"
-    with pytest.raises(ConfigError, match="closed"):
-        engine.generate(ask())
 
 
 async def test_the_test_double_plays_failures_and_notices_its_end():

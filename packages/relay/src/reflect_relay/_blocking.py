@@ -1,12 +1,19 @@
-"""An engine for scripts that have no event loop of their own."""
+"""An engine for scripts that have no event loop of their own.
+
+Ctrl-C can raise between any two steps of the calling thread. So that thread only posts to the
+loop and waits on a `SimpleQueue`, which, unlike a future or an event, it cannot leave half locked.
+"""
 
 from __future__ import annotations
 
 import asyncio
+import inspect
 import os
 import threading
-from collections.abc import Awaitable, Generator
-from typing import Self, TypeVar
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from typing import Generic, Self, TypeVar
 
 from ._engine import Engine
 from ._errors import ConfigError
@@ -15,27 +22,100 @@ from ._request import Request
 from ._response import Response
 
 T = TypeVar("T")
+_CLOSED = "This BlockingEngine is closed. Make a new one."
+_GRACE = 5.0  # seconds for which an interrupted call may clean up
+# A signal that arrives just as a wait begins does not end it, so waits are this many seconds long.
+_WAKE = 0.1
 
 
 class _Worker:
     """An event loop on a thread of its own. The engine is closed when it stops."""
 
     def __init__(self, engine: Engine) -> None:
-        started = threading.Event()
+        self._streams: set[AsyncGenerator[Event, None]] = set()
+        started: SimpleQueue[None] = SimpleQueue()
 
         async def serve() -> None:
             self.loop, self._stopping = asyncio.get_running_loop(), asyncio.Event()
-            started.set()
+            started.put(None)
             async with engine:
                 await self._stopping.wait()
+                # asyncio would close a stream and the generators inside it at once, which fails.
+                while self._streams:
+                    await self.close(self._streams.pop())
 
-        self._thread = threading.Thread(target=asyncio.run, args=(serve(),), daemon=True)
+        self._thread = threading.Thread(target=lambda: asyncio.run(serve()), daemon=True)
         self._thread.start()
-        started.wait()
+        started.get()
 
     def stop(self) -> None:
         self.loop.call_soon_threadsafe(self._stopping.set)
         self._thread.join()
+
+    async def read(self, events: AsyncGenerator[Event, None]) -> Event | None:
+        self._streams.add(events)
+        return await anext(events, None)
+
+    async def close(self, events: AsyncGenerator[Event, None]) -> None:
+        self._streams.discard(events)
+        # A stream that is still being read is closed by the cancelling of that read.
+        if not getattr(events, "ag_running", False):
+            await events.aclose()
+
+
+class _Job(Generic[T]):
+    """One call, whose awaitable is made on the loop, so that none is left unawaited."""
+
+    def __init__(self, make: Callable[[_Worker], Awaitable[T]]) -> None:
+        self._make = make
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._task: asyncio.Task[T] | None = None
+        self._ended = False
+        self._outcome: SimpleQueue[tuple[T] | BaseException] = SimpleQueue()
+
+    def start(self, worker: _Worker) -> None:
+        self._loop = worker.loop
+        self._loop.call_soon_threadsafe(self._begin, worker)
+
+    def result(self) -> T:
+        outcome = None
+        while outcome is None:
+            with suppress(Empty):
+                outcome = self._outcome.get(timeout=_WAKE)
+        if isinstance(outcome, BaseException):
+            raise outcome
+        return outcome[0]
+
+    def cancel(self) -> None:
+        """Return when the call has ended, however far `start` got."""
+        if self._loop and not self._ended:
+            ended: SimpleQueue[object] = SimpleQueue()
+            with suppress(Empty, RuntimeError):  # A closed loop has cancelled it already.
+                self._loop.call_soon_threadsafe(self._abort, ended.put)
+                ended.get(timeout=_GRACE)
+
+    # The rest runs on the loop, in the order in which it was posted.
+
+    def _begin(self, worker: _Worker) -> None:
+        self._task = asyncio.create_task(self._work(worker))
+        self._task.add_done_callback(self._end)
+
+    async def _work(self, worker: _Worker) -> T:
+        return await self._make(worker)
+
+    def _end(self, task: asyncio.Task[T]) -> None:
+        self._task, self._ended = None, True
+        try:
+            self._outcome.put((task.result(),))
+        except BaseException as error:
+            self._outcome.put(error)
+
+    def _abort(self, then: Callable[[object], None]) -> None:
+        if self._task:
+            self._task.add_done_callback(then)
+            self._task.cancel()
+        else:
+            then(None)
 
 
 class BlockingEngine:
@@ -66,41 +146,45 @@ class BlockingEngine:
 
     def run(self, awaitable: Awaitable[T]) -> T:
         """Wait for a coroutine on the engine's event loop."""
-        with self._lock:
-            if self._closed:
-                if asyncio.iscoroutine(awaitable):
-                    awaitable.close()
-                raise ConfigError("This BlockingEngine is closed. Make a new one.")
-            if os.getpid() not in self._workers:
-                self._workers[os.getpid()] = _Worker(self.engine)
-            loop = self._workers[os.getpid()].loop
-        ended = threading.Event()
-
-        async def wait() -> T:
-            try:
-                return await awaitable
-            finally:
-                ended.set()
-
-        future = asyncio.run_coroutine_threadsafe(wait(), loop)
         try:
-            return future.result()
-        finally:
-            if future.cancel():  # Ctrl-C must close the socket, not only stop waiting for it.
-                ended.wait(5)
+            return self._call(lambda _: awaitable)
+        except BaseException:
+            if inspect.iscoroutine(awaitable) and (
+                inspect.getcoroutinestate(awaitable) == inspect.CORO_CREATED
+            ):
+                awaitable.close()
+            raise
 
     def generate(
         self, request: Request, *, api_key: str | None = None, deadline: float | None = None
     ) -> Response:
-        return self.run(self.engine.generate(request, api_key=api_key, deadline=deadline))
+        return self._call(
+            lambda _: self.engine.generate(request, api_key=api_key, deadline=deadline)
+        )
 
     def stream(
         self, request: Request, *, api_key: str | None = None, deadline: float | None = None
     ) -> Generator[Event, None, None]:
         events = self.engine.stream(request, api_key=api_key, deadline=deadline)
         try:
-            while (event := self.run(anext(events, None))) is not None:
+            while (event := self._call(lambda worker: worker.read(events))) is not None:
                 yield event
         finally:
             if not self._closed:
-                self.run(events.aclose())
+                self._call(lambda worker: worker.close(events))
+
+    def _call(self, make: Callable[[_Worker], Awaitable[T]]) -> T:
+        job = _Job(make)
+        try:
+            with self._lock:  # So a job is on the loop before `close` stops it.
+                if self._closed:
+                    raise ConfigError(_CLOSED)
+                if os.getpid() not in self._workers:
+                    self._workers[os.getpid()] = _Worker(self.engine)
+                job.start(self._workers[os.getpid()])
+            return job.result()
+        except BaseException as error:
+            job.cancel()  # Ctrl-C must close the socket, not only stop waiting for it.
+            if self._closed and isinstance(error, asyncio.CancelledError):
+                raise ConfigError(_CLOSED) from None
+            raise
