@@ -156,3 +156,16 @@ def test_closing_with_a_stream_left_open_logs_no_error(serve, caplog):
     assert caplog.text == ""
     with pytest.raises(ConfigError, match="closed"):
         next(streams[0])
+
+
+def test_a_dropped_stream_may_be_collected_on_the_engines_thread(serve):
+    async def drop():
+        streams.clear()
+
+    server = serve([Reply("so far", fault="stall")])
+    engine = BlockingEngine(engine_for(server))
+    streams = [engine.stream(ask())]
+    next(streams[0])
+    engine.run(drop())
+    server.wait_until(lambda: server.open_connections == 0)
+    engine.close()  # Not `with`: closing a stuck engine would outlast the test's timeout.

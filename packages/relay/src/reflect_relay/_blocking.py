@@ -44,13 +44,13 @@ class _Worker:
                 while self._streams:
                     await self.close(self._streams.pop())
 
-        self._thread = threading.Thread(target=lambda: asyncio.run(serve()), daemon=True)
-        self._thread.start()
+        self.thread = threading.Thread(target=lambda: asyncio.run(serve()), daemon=True)
+        self.thread.start()
         started.get()
 
     def stop(self) -> None:
         self.loop.call_soon_threadsafe(self._stopping.set)
-        self._thread.join()
+        self.thread.join()
 
     async def read(self, events: AsyncGenerator[Event, None]) -> Event | None:
         self._streams.add(events)
@@ -127,7 +127,7 @@ class BlockingEngine:
     def __init__(self, engine: Engine | None = None) -> None:
         self.engine = engine or Engine()
         self._closed = False
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # A dropped stream may be collected while it is held.
         # By process id: a fork, such as a gunicorn or Celery worker, inherits no thread.
         self._workers: dict[int, _Worker] = {}
 
@@ -170,7 +170,11 @@ class BlockingEngine:
             while (event := self._call(lambda worker: worker.read(events))) is not None:
                 yield event
         finally:
-            if not self._closed:
+            worker = self._workers.get(os.getpid())
+            if worker and worker.thread is threading.current_thread():
+                # The garbage collector got here, and the loop cannot wait for itself.
+                _Job(lambda worker: worker.close(events)).start(worker)
+            elif not self._closed:
                 self._call(lambda worker: worker.close(events))
 
     def _call(self, make: Callable[[_Worker], Awaitable[T]]) -> T:
